@@ -1,0 +1,1 @@
+"""Files and archives, read in pieces as stars in standard units."""

@@ -1,0 +1,80 @@
+"""What the runner knows about an input file: its columns, and how it splits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from stellar_dask.batches import Stars
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How the user wants catalogues read. `wanted` is the model's inputs."""
+
+    wanted: frozenset[str]
+    columns: Mapping[str, str] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    keep: tuple[str, ...] = ()
+    format: str | None = None
+    chunk_rows: int = 500_000
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file as listed. `stamp` changes whenever the file is written again."""
+
+    url: str
+    size_bytes: int
+    stamp: str
+
+
+@dataclass(frozen=True)
+class ColumnUse:
+    """Which of the file's columns gave one of ours, and in what unit it was read."""
+
+    name: str
+    theirs: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows that one task can read on its own.
+
+    `rows` is exact unless `counted` is false, which only a file's sole piece may be.
+    `start` and `stop` mean what the format needs: bytes, rows or row groups.
+    """
+
+    first_row: int
+    rows: int
+    counted: bool = True
+    start: int = 0
+    stop: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read a file. Small, since it travels with every task."""
+
+    url: str
+    format: str
+    uses: tuple[ColumnUse, ...]
+    carried: pa.Schema  # Identity, name and kept columns, as named in the result.
+    notes: tuple[str, ...] = ()  # What the user should be told about this file.
+
+
+@dataclass(frozen=True)
+class Source:
+    """A surveyed file. It has at least one piece, even with no rows."""
+
+    layout: Layout
+    pieces: tuple[Piece, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows: the model's inputs, and the columns copied to the result."""
+
+    stars: Stars
+    carried: Mapping[str, pa.Array | pa.ChunkedArray]

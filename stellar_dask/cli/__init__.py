@@ -1,0 +1,1 @@
+"""Thin commands. The only printing; heavy imports wait until a command runs."""

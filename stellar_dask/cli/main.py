@@ -1,0 +1,51 @@
+"""The `stellar-dask` command: its subcommands, and errors turned into exit codes."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from stellar_dask import __version__
+from stellar_dask.errors import StellarDaskError
+
+# Each is the function of that name in the module of that name.
+COMMANDS = (
+    *("run", "demo", "fetch", "status", "verify", "export", "report"),
+    *("star", "serve", "train", "evaluate", "reproduce"),
+)
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for name in COMMANDS:
+    if find_spec(f"stellar_dask.cli.{name}"):
+        app.command()(getattr(import_module(f"stellar_dask.cli.{name}"), name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"stellar-dask {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, help="Show the version."),
+    ] = False,
+) -> None:
+    """A mass, a radius and a type for every star in a Gaia-like catalogue."""
+
+
+def main() -> None:
+    try:
+        app()
+    except StellarDaskError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(error.exit_code)

@@ -1,0 +1,1 @@
+"""Stars in, estimates out: the model and its file. No Dask."""

@@ -1,0 +1,1 @@
+"""The main job: planning, clusters and scheduling. The only Dask."""

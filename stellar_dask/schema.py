@@ -1,0 +1,183 @@
+"""Every input and output column, type, unit, status and flag, defined once."""
+
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from typing import Self
+
+# Gaia DR3 parallaxes read low; the offset is subtracted (Lindegren+2021, quasars).
+PARALLAX_OFFSET_MAS = -0.017
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column. `unit` is an astropy string, `dtype` an Arrow type alias."""
+
+    name: str
+    unit: str
+    description: str
+    dtype: str = "float32"
+
+
+def _with_bounds(column: Column) -> tuple[Column, ...]:
+    name, unit = column.name, column.unit
+    return (
+        column,
+        Column(f"{name}_lower", unit, f"16th percentile of {name}"),
+        Column(f"{name}_upper", unit, f"84th percentile of {name}"),
+    )
+
+
+def _with_errors(column: Column) -> tuple[Column, ...]:
+    # The error of a logarithm is a plain number of dex, whatever its physical unit.
+    unit = "dex" if column.unit.startswith("dex") else column.unit
+    error = Column(f"{column.name}_error", unit, f"Standard error of {column.name}")
+    return (*_with_bounds(column), error)
+
+
+def _by_name(*columns: Column) -> dict[str, Column]:
+    return {column.name: column for column in columns}
+
+
+POSITION_COLUMNS = _by_name(
+    Column("ra", "deg", "Right ascension (ICRS)", "float64"),
+    Column("dec", "deg", "Declination (ICRS)", "float64"),
+)
+
+# What a model can be given.
+INPUT_COLUMNS = _by_name(
+    *POSITION_COLUMNS.values(),
+    Column("parallax", "mas", "Parallax, before the zero point is applied"),
+    Column("parallax_error", "mas", "Standard error of parallax"),
+    Column("ruwe", "", "Gaia's renormalised unit weight error"),
+    Column("phot_g_mean_mag", "mag", "Gaia G magnitude"),
+    Column("phot_rp_mean_mag", "mag", "Gaia RP magnitude"),
+    Column("bp_rp", "mag", "Gaia BP - RP colour"),
+    *_with_bounds(Column("teff_gspphot", "K", "GSP-Phot effective temperature")),
+    *_with_bounds(Column("logg_gspphot", "dex(cm / s2)", "GSP-Phot surface gravity")),
+    *_with_bounds(Column("mh_gspphot", "dex", "GSP-Phot metallicity")),
+    *_with_bounds(Column("ag_gspphot", "mag", "GSP-Phot extinction in G")),
+    *_with_errors(Column("teff", "K", "Your effective temperature")),
+    *_with_errors(Column("luminosity", "solLum", "Your luminosity, linear")),
+    *_with_errors(Column("logg", "dex(cm / s2)", "Your surface gravity")),
+    *_with_errors(Column("feh", "dex", "Your metallicity, [Fe/H]")),
+    *_with_errors(Column("distance", "pc", "Your distance")),
+    *_with_errors(Column("av", "mag", "Your extinction in V")),
+    *_with_errors(Column("ebv", "mag", "Your reddening; A_V = 3.1 E(B-V)")),
+)
+
+# Copied to the result where the input has them, before any kept columns.
+IDENTITY_COLUMNS = _by_name(
+    Column("source_id", "", "Gaia source identifier", "int64"),
+    *POSITION_COLUMNS.values(),
+)
+
+ORIGIN_COLUMNS = _by_name(
+    Column("input_file", "", "File that the row came from", "string"),
+    Column("input_row", "", "Row in that file, counting data rows from 0", "int64"),
+)
+
+# A fetch by id says in this column how each row fared.
+ARCHIVE_MATCH_COLUMN = "archive_match"
+ARCHIVE_MATCHES = ("found", "not_found", "far_from_position")
+
+
+class Word(IntEnum):
+    """A code that results show as its lower-case name."""
+
+    description: str
+
+    def __new__(cls, code: int, description: str = "") -> Self:
+        member = int.__new__(cls, code)
+        member._value_ = code
+        member.description = description
+        return member
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class StarType(Word):
+    """The eight types."""
+
+    BROWN_DWARF = 0, "Too light to fuse hydrogen"
+    RED_DWARF = 1, "Cool, low-mass star fusing hydrogen in its core"
+    WHITE_DWARF = 2, "Degenerate remnant"
+    MAIN_SEQUENCE = 3, "Any other star fusing hydrogen in its core"
+    SUBGIANT = 4, "Between the main sequence and the giant branch"
+    GIANT = 5, "Evolved star of low or intermediate mass"
+    SUPERGIANT = 6, "Evolved massive star"
+    HYPERGIANT = 7, "Evolved star near the upper limit of luminosity"
+
+
+class Route(Word):
+    """Which inputs gave the answer."""
+
+    PHOTOMETRY = 0, "G, colour and a parallax or distance"
+    TEMPERATURE = 1, "G, a temperature and a parallax or distance"
+    LUMINOSITY = 2, "Temperature and your luminosity"
+    GRAVITY = 3, "Your temperature and surface gravity"
+
+
+class Status(Word):
+    """`ok`, or why the estimates, or the mass alone, are null."""
+
+    OK = 0, "Answered"
+    NO_PARALLAX = 1, "Neither a parallax nor a distance"
+    POOR_PARALLAX = 2, "The parallax is negative or its signal-to-noise is under 5"
+    SPURIOUS_PARALLAX = 3, "A faint source whose large parallax is probably not real"
+    NO_MAGNITUDE = 4, "No G magnitude"
+    NO_COLOUR = 5, "Neither a colour nor a temperature"
+    TOO_FEW_INPUTS = 6, "The row holds no sufficient set of inputs"
+    NOT_A_NUMBER = 7, "A cell that the model needs holds something other than a number"
+    IMPOSSIBLE_VALUE = 8, "An input cannot be real, such as a negative temperature"
+    UNLIKE_ANY_STAR = 9, "The inputs resemble no star that the model knows"
+    MASS_UNKNOWN = 10, "The radius is given, but no mass can be trusted"
+    OUTSIDE_MODEL_RANGE = 11, "Beyond the stars that a paper-recipe model was fitted on"
+    NOT_FOUND = 12, "The archive has no source with this id"
+    MALFORMED_ROW = 13, "The line has more or fewer cells than the header"
+
+
+class Flag(IntFlag):
+    """Caveats on a row, as bits of `flags`."""
+
+    EXTINCTION_ASSUMED = 1 << 0
+    LIKELY_BINARY = 1 << 1
+    MASS_FROM_PRIOR = 1 << 2
+    UNRELIABLE_COLOUR = 1 << 3
+    ERRORS_ASSUMED = 1 << 4
+    OLDER_PASSBANDS = 1 << 5
+    ROUNDED_ID = 1 << 6
+    FAR_FROM_POSITION = 1 << 7
+
+
+FLAG_DESCRIPTIONS = {
+    Flag.EXTINCTION_ASSUMED: "Extinction was estimated from distance and latitude",
+    Flag.LIKELY_BINARY: "RUWE above 1.4: probably more than one star",
+    Flag.MASS_FROM_PRIOR: "The data say little about the mass: use its interval",
+    Flag.UNRELIABLE_COLOUR: "BP is too faint to trust",
+    Flag.ERRORS_ASSUMED: "An input came without an error; a typical one was used",
+    Flag.OLDER_PASSBANDS: "Gaia DR2 photometry, whose passbands differ from DR3's",
+    Flag.ROUNDED_ID: "The input's id was rounded or unreadable, so source_id is null",
+    Flag.FAR_FROM_POSITION: "The archive's source lies far from your own position",
+}
+
+# The floating-point estimates, in the order of `Estimates.values`.
+VALUE_COLUMNS = _by_name(
+    *_with_bounds(Column("mass", "solMass", "Mass, median")),
+    *_with_bounds(Column("radius", "solRad", "Radius, median")),
+    Column("teff_adopted", "K", "Effective temperature, given or derived"),
+    Column("luminosity_adopted", "solLum", "Luminosity, given or derived"),
+    Column("ag_adopted", "mag", "Extinction in G, given or derived"),
+    *(Column(f"p_{kind.word}", "", f"Probability of {kind.word}") for kind in StarType),
+)
+
+# Every column that a model adds, in the order of the result.
+ESTIMATE_COLUMNS = _by_name(
+    *(column for name, column in VALUE_COLUMNS.items() if not name.startswith("p_")),
+    Column("route", "", "Which inputs gave the answer", "string"),
+    Column("star_type", "", "The most probable type", "string"),
+    *(column for name, column in VALUE_COLUMNS.items() if name.startswith("p_")),
+    Column("status", "", "ok, or why the estimates or the mass are null", "string"),
+    Column("flags", "", "Caveats, as bits", "int32"),
+)

@@ -1,0 +1,1 @@
+"""Fitting and judging models. The only scikit-learn fits."""
