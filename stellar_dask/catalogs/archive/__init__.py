@@ -1,0 +1,1 @@
+"""TAP archives, fetched to local Parquet without losing a row."""
