@@ -1,6 +1,8 @@
 """Local paths and object-store URLs behind one small interface."""
 
+import errno
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,9 +13,15 @@ from urllib.parse import urlsplit
 import fsspec
 from fsspec import AbstractFileSystem
 
-from stellar_dask.errors import SettingsError, missing_extra
+from stellar_dask.errors import ResultError, SettingsError, missing_extra
 
-TEMPORARY_SUFFIX = ".tmp"
+# A leading dot and no format's ending: readers of the folder pass over it.
+_STAGED_NAME = re.compile(r"\..*\.[0-9a-f]{8}\.tmp")
+
+
+def is_staged(name: str) -> bool:
+    """Whether this names a file that `atomic_output` has not finished."""
+    return bool(_STAGED_NAME.fullmatch(name))
 
 
 def is_local(url: str) -> bool:
@@ -64,10 +72,7 @@ def atomic_output(url: str) -> Iterator[BinaryIO]:
         upload.commit()
         return
     target = Path(url)
-    # A leading dot and no format's ending: readers of the folder pass over it.
-    staged = target.with_name(
-        f".{target.stem}.{secrets.token_hex(4)}{TEMPORARY_SUFFIX}"
-    )
+    staged = target.with_name(f".{target.stem}.{secrets.token_hex(4)}.tmp")
     try:
         with staged.open("wb") as file:
             yield file
@@ -76,3 +81,20 @@ def atomic_output(url: str) -> Iterator[BinaryIO]:
         staged.replace(target)
     finally:
         staged.unlink(missing_ok=True)
+
+
+@contextmanager
+def storage_errors(url: str) -> Iterator[None]:
+    """Report a failure to read or write under `url` as a ResultError."""
+    try:
+        yield
+    except Exception as error:
+        # botocore's connection and credential errors are no OSError.
+        if not isinstance(error, OSError) and "botocore" not in type(error).__module__:
+            raise
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        mend = "Free some space" if is_full else "Check the path and your access to it"
+        cause = getattr(error, "strerror", None) or str(error)
+        raise ResultError(
+            f"{url}: {cause}. {mend}, then run again; finished work is kept."
+        ) from error
