@@ -1,5 +1,6 @@
 """The `stellar-dask` command: its subcommands, and errors turned into exit codes."""
 
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -43,9 +44,23 @@ def _options(
     """A mass, a radius and a type for every star in a Gaia-like catalogue."""
 
 
+class _Stopped(BaseException):
+    """Unwinds the command as Ctrl-C would, but past typer's own handler."""
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once.
+    raise _Stopped(number)
+
+
 def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _stop)
     try:
         app()
     except StellarDaskError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
+    except _Stopped as stopped:
+        typer.echo("Stopped. Whatever was finished is kept.", err=True)
+        sys.exit(128 + stopped.args[0])

@@ -1,0 +1,119 @@
+"""`stellar-dask run`: the main job."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stellar_dask.cli import options
+from stellar_dask.cli.progress import progress, say
+from stellar_dask.cli.summary import print_summary
+from stellar_dask.errors import InputError, SettingsError
+
+if TYPE_CHECKING:
+    from stellar_dask.runner.forecast import Forecast
+
+
+def run(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT...", help="Files, folders, globs or URLs; or one JOB.toml."
+        ),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="OUT", help="Folder for the result."),
+    ] = None,
+    column: options.Columns = None,
+    unit: options.Units = None,
+    keep: options.Keep = None,
+    format: Annotated[
+        str | None, typer.Option(help="The inputs' format, if their names do not say.")
+    ] = None,
+    parallax_offset: options.ParallaxOffset = None,
+    model: options.ModelFile = None,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    scheduler_file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="Use the scheduler in this file.")
+    ] = None,
+    wait: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long to wait for a worker (600)."),
+    ] = None,
+    chunk_rows: Annotated[
+        int | None, typer.Option(metavar="N", help="Rows in one task and one part.")
+    ] = None,
+    tap_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Another service for a job's [archive]."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the result that is in OUT.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")
+    ] = False,
+) -> None:
+    """Estimate a mass, a radius and a type for every row.
+
+    Running the same job again resumes it. Options override a job file.
+
+    \b
+    Examples:
+      stellar-dask run stars.csv -o out
+      stellar-dask run jobs/cone.toml --workers 4
+    """
+    from stellar_dask.runner.execution import run_job
+    from stellar_dask.runner.job import make_job
+    from stellar_dask.runner.request import Observer
+
+    job_file = next((name for name in inputs if name.lower().endswith(".toml")), None)
+    if job_file and len(inputs) > 1:
+        raise SettingsError(
+            f"{job_file}: give a job file alone, with its inputs in it."
+        )
+    settings = {
+        "inputs": None if job_file else inputs,
+        "output": output,
+        "columns": options.pairs("--column", column),
+        "units": options.pairs("--unit", unit),
+        "keep": options.names(keep),
+        "format": format,
+        "parallax_offset": parallax_offset,
+        "model": model,
+        "chunk_rows": chunk_rows,
+        "archive": {"tap_url": tap_url},
+        "cluster": {
+            "workers": workers,
+            "scheduler": scheduler,
+            "scheduler_file": scheduler_file,
+            "wait_seconds": wait,
+        },
+    }
+    observer = Observer(say, progress)
+    if dry_run:
+        from stellar_dask.runner.forecast import forecast
+
+        job = make_job(settings | {"output": output or "out"}, job_file)
+        _print_forecast(forecast(job, observer))
+    else:
+        job = make_job(settings, job_file)
+        print_summary(run_job(job, observer, overwrite=overwrite))
+
+
+def _print_forecast(forecast: "Forecast") -> None:
+    from stellar_dask.runner.plan import listed
+
+    plan = forecast.plan
+    print(*plan.describe_columns(), sep="\n")
+    print(f"Files   {len(plan.files):,}")
+    print(f"Chunks  {forecast.chunks:,}")
+    print(f"Rows    about {forecast.rows:,}")
+    time = timedelta(seconds=max(1, round(forecast.core_seconds)))
+    print(f"Time    about {time} on one core like this one")
+    print(f"Disk    about {forecast.size_bytes / 1e6:,.1f} MB")
+    print("Nothing was written.")
+    if plan.errors:
+        raise InputError(listed(plan.errors.values()))

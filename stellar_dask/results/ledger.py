@@ -1,0 +1,102 @@
+"""Which parts of a result are committed, and whether they cover every input row."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+from pydantic import TypeAdapter, ValidationError
+
+from stellar_dask.results.provenance import Provenance, write_provenance
+from stellar_dask.results.receipt import Counts, Receipt, Span
+from stellar_dask.results.store import PartStore
+from stellar_dask.storage import locate
+
+
+def committed_parts(store: PartStore, provenance: Provenance) -> list[Receipt]:
+    """The parts that are there, at the size that their receipts give, in order."""
+    sizes = store.sizes()
+    receipts = {
+        part.name: part for part in (*provenance.parts, *_loose_receipts(store))
+    }
+    return [
+        r for name, r in sorted(receipts.items()) if sizes.get(name) == r.size_bytes
+    ]
+
+
+def _loose_receipts(store: PartStore) -> list[Receipt]:
+    filesystem, path = locate(store.receipts.url)
+    paths = [f"{path}/{n}" for n in store.receipts.sizes() if n.endswith(".json")]
+    parse = TypeAdapter(Receipt).validate_json
+    receipts = []
+    for content in filesystem.cat_ranges(paths, None, None, on_error="return"):
+        # A running job may have just tidied one away; a damaged one's part is redone.
+        with suppress(ValidationError):
+            receipts.append(parse(content))
+    return receipts
+
+
+def with_parts(provenance: Provenance, parts: list[Receipt]) -> Provenance:
+    """The provenance with these parts, their totals, and streamed files' row counts."""
+    inputs = list(provenance.inputs)
+    for file, spans in _spans_by_file(parts).items():
+        if inputs[file].rows is None:
+            rows = sum(span.rows for span in spans)
+            inputs[file] = inputs[file].model_copy(update={"rows": rows})
+    totals = {
+        "rows": sum(part.rows for part in parts),
+        "counts": Counts.total(part.counts for part in parts),
+    }
+    return provenance.model_copy(update={"parts": parts, "inputs": inputs} | totals)
+
+
+def uncovered_inputs(provenance: Provenance) -> list[str]:
+    """The inputs whose rows the parts do not hold exactly once, in order."""
+    spans_by_file = _spans_by_file(provenance.parts)
+    uncovered = []
+    for file, record in enumerate(provenance.inputs):
+        spans = spans_by_file[file]
+        ends = [0, *(span.first_row + span.rows for span in spans)]
+        if (
+            not spans
+            or [span.piece for span in spans] != list(range(record.pieces))
+            or [*(span.first_row for span in spans), record.rows] != ends
+        ):
+            uncovered.append(record.path)
+    return uncovered
+
+
+def _spans_by_file(parts: Iterable[Receipt]) -> defaultdict[int, list[Span]]:
+    spans_by_file = defaultdict(list)
+    for part in parts:
+        for span in part.spans:
+            spans_by_file[span.file].append(span)
+    return spans_by_file
+
+
+def open_ledger(store: PartStore, provenance: Provenance) -> None:
+    """Mark the folder unfinished, and drop whatever `provenance` does not vouch for."""
+    store.folder.create()
+    store.folder.mark_incomplete()
+    write_provenance(store.folder, provenance)
+    store.remove(*store.sizes().keys() - {part.name for part in provenance.parts})
+    store.folder.remove_leftovers()
+    clear_receipts(store)
+    store.receipts.create()
+
+
+def close_ledger(store: PartStore, provenance: Provenance) -> Provenance:
+    """Record what this machine finds in the folder; only that can make it complete."""
+    provenance = with_parts(provenance, committed_parts(store, provenance))
+    has_strays = len(store.sizes()) != len(provenance.parts)
+    provenance.complete = not has_strays and not uncovered_inputs(provenance)
+    write_provenance(store.folder, provenance)
+    if provenance.complete:
+        clear_receipts(store)
+        store.folder.remove_leftovers()
+        store.folder.mark_complete()
+    return provenance
+
+
+def clear_receipts(store: PartStore) -> None:
+    store.receipts.remove(*store.receipts.sizes())
+    store.receipts.remove_if_empty()

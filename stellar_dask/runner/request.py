@@ -1,0 +1,101 @@
+"""A job made concrete: its model loaded, its archive fetched, its files listed."""
+
+import json
+import secrets
+import uuid
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from stellar_dask import __version__
+from stellar_dask.catalogs.files import find_files
+from stellar_dask.catalogs.source import InputFile, ReadOptions
+from stellar_dask.errors import InputError
+from stellar_dask.folders import Folder
+from stellar_dask.inference.model import Model
+from stellar_dask.inference.model_file import load_model
+from stellar_dask.results.provenance import ModelRecord, Provenance, Settings
+from stellar_dask.results.store import MOST_FILES
+from stellar_dask.runner.job import Job
+from stellar_dask.runner.workers import Say, quiet
+from stellar_dask.storage import absolute
+
+# Below this, the work takes less time than starting a local cluster.
+SMALL_INPUT_BYTES = 64 * 2**20
+FETCH_RECORD_NAME = "_fetch.json"
+CITATIONS = (
+    f"stellar-dask {__version__}",
+    "For Gaia data: Gaia Collaboration 2016, A&A 595, A1, and 2023, A&A 674, A1",
+)
+
+Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+
+
+@dataclass(frozen=True)
+class Observer:
+    """How a job talks to its user. `progress(noun)` opens one meter."""
+
+    say: Say = quiet
+    progress: Progress = lambda noun: nullcontext(quiet)
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Job
+    folder: Folder
+    model: Model
+    model_key: str
+    files: list[InputFile]
+    options: ReadOptions
+
+    @property
+    def is_small(self) -> bool:
+        return sum(file.size_bytes for file in self.files) <= SMALL_INPUT_BYTES
+
+    def new_provenance(self) -> Provenance:
+        return Provenance(
+            run_id=str(uuid.uuid4()),
+            model=ModelRecord(name=self.model.name, sha256=self.model.sha256),
+            settings=Settings.model_validate(self.job, from_attributes=True),
+            cite=(*CITATIONS, *self.model.citations),
+            archives=self._fetch_records(),
+        )
+
+    def _fetch_records(self) -> list[dict[str, Any]]:
+        folders = dict.fromkeys(file.url.rpartition("/")[0] for file in self.files)
+        records = (Folder(url).read(FETCH_RECORD_NAME) for url in folders)
+        return [json.loads(record) for record in records if record]
+
+
+def resolve(job: Job, observer: Observer) -> Request:
+    folder = Folder(absolute(job.output))
+    model = load_model(job.model)
+    if job.archive:
+        from stellar_dask.catalogs.archive.fetch import fetch
+
+        # Beside the result, since Dask and DuckDB would read a folder within it.
+        fetched = f"{folder.url}-fetched"
+        with observer.progress("rows fetched") as on_progress:
+            record = fetch(
+                job.archive,
+                fetched,
+                model.predictor.inputs,
+                job.keep,
+                on_progress,
+                observer.say,
+            )
+        keep = tuple(dict.fromkeys((*job.keep, *record.keep)))
+        job = job.model_copy(update={"inputs": (fetched,), "keep": keep})
+    files = find_files(job.inputs, job.format, exclude=folder.url)
+    if len(files) > MOST_FILES:
+        raise InputError(f"A run takes at most {MOST_FILES:,} files. Split the job.")
+    options = ReadOptions(
+        wanted=model.predictor.inputs,
+        columns=job.columns,
+        units=job.units,
+        keep=job.keep,
+        format=job.format,
+        chunk_rows=job.chunk_rows,
+    )
+    return Request(job, folder, model, secrets.token_hex(8), files, options)

@@ -1,0 +1,63 @@
+"""A worker's first look at an input: its fingerprint, columns and pieces."""
+
+import hashlib
+from dataclasses import dataclass
+
+from stellar_dask.catalogs.reading import survey
+from stellar_dask.catalogs.source import InputFile, ReadOptions, Source
+from stellar_dask.errors import InputError
+from stellar_dask.storage import locate
+
+WHOLE_HASH_BYTES = 16 * 2**20
+END_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """A file's source, or else what is wrong with the file."""
+
+    file: InputFile
+    fingerprint: str | None = None
+    source: Source | None = None
+    error: str | None = None
+
+
+def survey_files(options: ReadOptions, files: list[InputFile]) -> list[Surveyed]:
+    return [_survey_file(options, file) for file in files]
+
+
+def _survey_file(options: ReadOptions, file: InputFile) -> Surveyed:
+    try:
+        return Surveyed(file, fingerprint(file), survey(file, options))
+    except InputError as error:
+        return Surveyed(file, error=str(error))
+
+
+def fingerprint(file: InputFile) -> str:
+    """A small file's SHA-256; for a large one, that of its two ends and its stamp.
+
+    Hashing terabytes would cost a second pass, so any write to a large file, even of
+    the same bytes, makes it another file.
+    """
+    filesystem, path = locate(file.url)
+    try:
+        if file.size_bytes <= WHOLE_HASH_BYTES:
+            return "sha256:" + hashlib.sha256(filesystem.cat_file(path)).hexdigest()
+        head = filesystem.cat_file(path, start=0, end=END_BYTES)
+        tail = filesystem.cat_file(path, start=file.size_bytes - END_BYTES)
+    except OSError as error:
+        raise InputError(
+            f"{file.url} cannot be read: {error.strerror or error}. Check that it is "
+            "there, and readable, on every worker."
+        ) from error
+    return "ends:" + hashlib.sha256(head + tail + file.stamp.encode()).hexdigest()
+
+
+def changed_input(known: tuple[str, str | None]) -> str | None:
+    """Given a path and its recorded fingerprint, say if the file is gone or changed."""
+    path, recorded = known
+    try:
+        is_same = fingerprint(describe_file(path)) == recorded
+    except (InputError, OSError):
+        return f"the input {path} cannot be reached from here, so it was not compared."
+    return None if is_same else f"the input {path} has changed since the run."

@@ -1,0 +1,83 @@
+"""What a job asks of its workers, and the simplest ones: this process's threads."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager
+from typing import Any
+
+from stellar_dask.batches import Item, Outcome
+from stellar_dask.inference.model import Model
+from stellar_dask.runner.resident import resident
+
+Say = Callable[[str], None]
+
+
+def quiet(*_: object) -> None:
+    """The default for callbacks that tell the user something."""
+
+
+class Workers(ABC):
+    @abstractmethod
+    def finishing(
+        self,
+        function: Callable[[Item], Outcome],
+        items: Sequence[Item],
+        on_lost: Callable[[Item], Outcome] | None = None,
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Each item's index and outcome, as it finishes.
+
+        `on_lost` gives the outcome of an item that keeps killing its workers.
+        """
+
+    @abstractmethod
+    def holding(self, model: Model, key: str) -> AbstractContextManager[None]:
+        """While open, `resident_model(key)` gives the model on every worker."""
+
+    @abstractmethod
+    def check(self, probe: Callable[[], None]) -> None:
+        """Run `probe` on every other machine or process, raising what it raises."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """The cluster, for the provenance."""
+
+    def spread(
+        self, function: Callable[[Item], Outcome], items: Sequence[Item], /
+    ) -> Iterator[Outcome]:
+        """Like the built-in `map`."""
+        early: dict[int, Outcome] = {}
+        due = 0
+        for index, outcome in self.finishing(function, items):
+            early[index] = outcome
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+
+class InProcess(Workers):
+    """Threads: NumPy and Arrow release the interpreter lock, and nothing must start."""
+
+    def __init__(self) -> None:
+        self.threads = min(os.cpu_count() or 1, 4)
+        self.pool = ThreadPoolExecutor(self.threads)
+
+    def finishing(
+        self,
+        function: Callable[[Item], Outcome],
+        items: Sequence[Item],
+        on_lost: Callable[[Item], Outcome] | None = None,
+    ) -> Iterator[tuple[int, Outcome]]:
+        indexes = {self.pool.submit(function, item): i for i, item in enumerate(items)}
+        for future in as_completed(indexes):
+            yield indexes.pop(future), future.result()
+
+    def holding(self, model: Model, key: str) -> AbstractContextManager[None]:
+        return resident(model, key)
+
+    def check(self, probe: Callable[[], None]) -> None:
+        """There is no other process to check."""
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "in_process", "workers": 1, "threads": self.threads}
