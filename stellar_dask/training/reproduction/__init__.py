@@ -1,0 +1,1 @@
+"""The published paper and tutorial, rebuilt from their descriptions."""
