@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
 from stellar_dask.batches import Stars
+from stellar_dask.catalogs.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,11 @@ class ReadOptions:
     keep: tuple[str, ...] = ()
     format: str | None = None
     chunk_rows: int = 500_000
+    keep_all: bool = False
+    require_inputs: bool = True  # Refuse a file whose columns can answer no row.
+
+    def __hash__(self) -> int:
+        return hash((self.wanted, *self.columns.items(), *self.units.items()))
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,9 @@ class Layout:
     uses: tuple[ColumnUse, ...]
     carried: pa.Schema  # Identity, name and kept columns, as named in the result.
     notes: tuple[str, ...] = ()  # What the user should be told about this file.
+    recipe: Recipe = field(default_factory=Recipe)
+    details: Any = None  # What the format's reader needs, such as a CSV's dialect.
+    small_integers: frozenset[str] = frozenset()  # Carried, and exact as floats.
 
 
 @dataclass(frozen=True)

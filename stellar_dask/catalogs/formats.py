@@ -1,0 +1,142 @@
+"""The formats, their file endings, and what each one's reader offers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, BinaryIO, Protocol, cast
+
+import pyarrow as pa
+
+from stellar_dask import storage
+from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.errors import InputError, SettingsError
+
+# Each format's module, imported when first needed, and its file endings.
+FORMATS = {
+    "parquet": ("parquet", ".parquet .parq .pq"),
+    "csv": ("delimited", ".csv .txt .dat"),
+    "tsv": ("delimited", ".tsv .tab"),
+    "ecsv": ("delimited", ".ecsv"),
+    "fits": ("fits", ".fits .fit .fts"),
+    "votable": ("votable", ".vot .votable .xml .b64"),
+    "json": ("archive_json", ".json"),
+}
+BATCH_ROWS = 131_072
+_BY_ENDING = {
+    ending: name for name, (_, endings) in FORMATS.items() for ending in endings.split()
+}
+
+
+@dataclass
+class Header:
+    """What a reader learns on opening a file.
+
+    Fields carry `unit` and `description` as metadata, and the schema a `title`. A
+    text file's columns have the null type unless the file declares theirs.
+    """
+
+    schema: pa.Schema
+    details: Any = None
+    notes: list[str] = field(default_factory=list)
+    is_text: bool = False
+    decimal_comma: bool = False
+
+
+class OpenCatalogue(Protocol):
+    """A file that is being surveyed."""
+
+    header: Header
+
+    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+        """The first rows, or as many as are cheap to get."""
+
+    def split(self, chunk_rows: int) -> list[Piece]: ...
+
+
+class Reader(Protocol):
+    """A format's module."""
+
+    def open_catalogue(
+        self, file: InputFile, options: ReadOptions
+    ) -> OpenCatalogue: ...
+
+    def read(
+        self, url: str, details: Any, piece: Piece, columns: Mapping[str, pa.DataType]
+    ) -> Iterator[pa.Table]:
+        """A piece's rows. The types say how text is best parsed, and bind no reader."""
+
+
+def format_by_ending(url: str) -> str | None:
+    name = url.lower().removesuffix(".gz")
+    return _BY_ENDING.get(name[name.rfind(".") :])
+
+
+def format_of(url: str, chosen: str | None) -> str:
+    if chosen is not None and chosen.lower() not in FORMATS:
+        raise SettingsError(f"--format {chosen}: choose from {', '.join(FORMATS)}.")
+    name = chosen.lower() if chosen else format_by_ending(url)
+    if name is None:
+        raise InputError(
+            f"{url}: its name does not tell its format. Save it in one of these, "
+            f"plain or gzipped, or say which it is with --format: {', '.join(FORMATS)}."
+        )
+    return name
+
+
+def reader_for(format: str) -> Reader:
+    return cast(Reader, import_module(f"{__package__}.{FORMATS[format][0]}"))
+
+
+def open_raw(url: str) -> BinaryIO:
+    if storage.is_local(url):
+        return open(url, "rb")
+    filesystem, path = storage.locate(url)
+    return cast(BinaryIO, filesystem.open(path, "rb"))
+
+
+@contextmanager
+def open_stream(url: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """A file's content, and the file itself: one and the same unless it is gzipped."""
+    with open_raw(url) as raw:
+        # The archive's downloads are often gzipped without saying so in their names.
+        is_gzipped = raw.read(2) == b"\x1f\x8b"
+        raw.seek(0)
+        if not is_gzipped:
+            yield raw, raw
+            return
+        from isal import igzip
+
+        with igzip.IGzipFile(fileobj=raw, mode="rb") as stream:
+            yield cast(BinaryIO, stream), raw
+
+
+def read_whole(file: str, limit_bytes: int, kind: str) -> bytes:
+    """The content of a file that cannot be streamed, unless it is too large."""
+    blocks: list[bytes] = []
+    with open_stream(file) as (stream, raw):
+        size = raw.seek(0, 2)
+        raw.seek(0)
+        while max(size, sum(map(len, blocks))) <= limit_bytes:
+            blocks.append(stream.read(1 << 24))
+            if not blocks[-1]:
+                return b"".join(blocks)
+    raise InputError(
+        f"{kind} has to be read whole, and this is over the limit of "
+        f"{limit_bytes // 10**6} MB uncompressed. Get the table as FITS, CSV or "
+        "Parquet, which have no limit, or in several files."
+    )
+
+
+def even_pieces(rows: int, count: int, first_row: int = 0) -> list[Piece]:
+    """`rows` in `count` pieces, or in one if the count is 0."""
+    count = max(count, 1)
+    edges = [first_row + rows * at // count for at in range(count + 1)]
+    return [Piece(edges[at], edges[at + 1] - edges[at]) for at in range(count)]
+
+
+def described(
+    name: str, kind: pa.DataType, unit: object = "", description: object = ""
+) -> pa.Field:
+    metadata = {"unit": str(unit or ""), "description": str(description or "").strip()}
+    return pa.field(name, kind, metadata=metadata)

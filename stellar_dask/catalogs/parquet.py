@@ -1,0 +1,116 @@
+"""Parquet files, split by row group."""
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stellar_dask import storage
+from stellar_dask.catalogs.formats import (
+    BATCH_ROWS,
+    Header,
+    even_pieces,
+    open_raw,
+    read_whole,
+)
+from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.errors import InputError
+
+GZIPPED_LIMIT_BYTES = 500_000_000
+# A slice of a row group must decode all rows before it, so few slices pay.
+_MOST_SLICES = 4
+
+
+class ParquetCatalogue:
+    def __init__(self, url: str) -> None:
+        self._file = _open(url)
+        schema = self._file.schema_arrow
+        if len(set(schema.names)) < len(schema):
+            raise InputError("two of its columns have the same name. Rename one.")
+        self.header = Header(_with_astropy_units(schema))
+
+    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+        batches = self._file.iter_batches(rows, columns=columns, use_threads=False)
+        first = next(batches, None)
+        if first is None:
+            return pa.table({name: pa.nulls(0) for name in columns})
+        return pa.Table.from_batches([first])
+
+    def split(self, chunk_rows: int) -> list[Piece]:
+        """Whole row groups `start` to `stop`; a huge one is cut into slices."""
+        metadata = self._file.metadata
+        pieces: list[Piece] = []
+        first_row = 0
+        for group in range(metadata.num_row_groups):
+            rows = metadata.row_group(group).num_rows
+            if (
+                pieces
+                and pieces[-1].rows + rows / 2 <= chunk_rows
+                and rows < chunk_rows
+            ):
+                rows_so_far = pieces[-1].rows + rows
+                pieces[-1] = replace(pieces[-1], rows=rows_so_far, stop=group + 1)
+            else:
+                slices = min(rows // (2 * chunk_rows), _MOST_SLICES)
+                pieces += [
+                    replace(piece, start=group, stop=group + 1)
+                    for piece in even_pieces(rows, slices, first_row)
+                ]
+            first_row += rows
+        return pieces or [Piece(0, 0)]
+
+
+def open_catalogue(file: InputFile, options: ReadOptions) -> ParquetCatalogue:
+    return ParquetCatalogue(file.url)
+
+
+def read(
+    url: str, details: None, piece: Piece, columns: Mapping[str, pa.DataType]
+) -> Iterator[pa.Table]:
+    if not piece.rows:
+        return
+    with _open(url) as file:
+        groups = range(min(piece.stop, file.metadata.num_row_groups))
+        sizes = [file.metadata.row_group(group).num_rows for group in groups]
+        skip, left = piece.first_row - sum(sizes[: piece.start]), piece.rows
+        # Equal batches, rather than full ones and a remnant.
+        batch_rows = -(-piece.rows // max(piece.rows // BATCH_ROWS, 1))
+        for batch in file.iter_batches(
+            max(batch_rows, min(skip, BATCH_ROWS)),
+            row_groups=groups[piece.start :],
+            columns=list(columns),
+            use_threads=False,
+        ):
+            rows = batch.slice(min(skip, len(batch)), left)
+            skip, left = max(skip - len(batch), 0), left - len(rows)
+            yield pa.Table.from_batches([rows])
+            if not left:
+                return
+
+
+def _open(url: str) -> pq.ParquetFile:
+    source: object
+    if url.lower().endswith(".gz"):
+        source = io.BytesIO(read_whole(url, GZIPPED_LIMIT_BYTES, "Gzipped Parquet"))
+    else:
+        source = pa.OSFile(url) if storage.is_local(url) else open_raw(url)
+    # A buffer streams each column; without one, Arrow holds a whole row group.
+    return pq.ParquetFile(
+        source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+    )
+
+
+def _with_astropy_units(schema: pa.Schema) -> pa.Schema:
+    """astropy keeps units in an ECSV header among the file's metadata."""
+    text = (schema.metadata or {}).get(b"table_meta_yaml")
+    if not text:
+        return schema
+    from stellar_dask.catalogs.ecsv import parse_header
+
+    declared = {column.name: column for column in parse_header(text.decode()).columns}
+    return pa.schema(
+        column.with_metadata(declared.get(column.name, column).metadata or {})
+        for column in schema
+    )

@@ -1,0 +1,210 @@
+"""Find the rows in delimited text, exactly as Arrow's parser will, but far faster.
+
+Counting and reading both go through here, so they cannot disagree.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stellar_dask.errors import InputError
+
+Offsets = NDArray[np.intp]
+
+BLOCK_BYTES = 1 << 22
+LONGEST_ROW_BYTES = 1 << 24
+_LF, _CR, _QUOTE, _HASH = b'\n\r"#'
+_PADDING = b" \t\x1a`"  # Also DOS's end mark, and the fence around pasted text.
+_NEW_TABLE = (b"#Table", b"#Column", b"# %ECSV")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Rows within `text`, which begins `offset` bytes into the stream."""
+
+    text: bytes
+    offset: int
+    starts: Offsets
+    ends: Offsets
+    quotes: Offsets  # Alternately opening and closing.
+    is_plain: bool  # Only line ends lie between the rows, and none within one.
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def row(self, index: int) -> bytes:
+        return self.text[self.starts[index] : self.ends[index]]
+
+    def widths(self, delimiter: str) -> Offsets:
+        """The number of cells in each row."""
+        marks = np.flatnonzero(np.frombuffer(self.text, np.uint8) == ord(delimiter))
+        marks = marks[np.searchsorted(self.quotes, marks) % 2 == 0]
+        return (
+            np.searchsorted(marks, self.ends) - np.searchsorted(marks, self.starts) + 1
+        )
+
+    def joined(self, keep: NDArray[np.bool_] | None = None) -> bytes | memoryview:
+        """The rows, or those to keep, and nothing else."""
+        if keep is None and self.is_plain:
+            return memoryview(self.text)[self.starts[0] : self.ends[-1] + 1]
+        rows = slice(None) if keep is None else keep
+        spans = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        return b"".join([self.text[start:end] + b"\n" for start, end in spans])
+
+
+def scan(
+    stream: BinaryIO, delimiter: str, width: int, size: int | None = None
+) -> Iterator[Records]:
+    """The rows in the next `size` bytes, or up to the end of the table.
+
+    Blank lines and comments are no rows. Nor are bare separators below the table,
+    which spreadsheets leave; within it they are a row with every value missing.
+    """
+    rest, offset, left = b"", 0, size
+    while True:
+        block = stream.read(BLOCK_BYTES if left is None else min(BLOCK_BYTES, left))
+        left = None if left is None else left - len(block)
+        is_last = not block or left == 0
+        text = rest + block
+        is_unended = is_last and text[-1:] not in (b"\n", b"\r")
+        text += b"\n" * is_unended
+        records, used = find_records(
+            text, offset, delimiter, width, keep_bare=is_last and size is not None
+        )
+        if is_last:
+            _check_end(records, delimiter, width, is_unended)
+        if len(records):
+            yield records
+        if is_last:
+            return
+        rest, offset = text[used:], offset + used
+        if len(rest) > LONGEST_ROW_BYTES:
+            raise InputError(
+                f"a row is over {LONGEST_ROW_BYTES >> 20} MB long, probably because "
+                f"a quote is never closed: {_excerpt(rest, 0)}. Mend that line."
+            )
+
+
+def find_records(
+    text: bytes, offset: int, delimiter: str, width: int, keep_bare: bool = False
+) -> tuple[Records, int]:
+    """The whole rows in `text`, and how many of its bytes are dealt with."""
+    codes = np.frombuffer(text, np.uint8)
+    is_break = codes == _LF
+    if b"\r" in text:
+        is_break |= codes == _CR
+    breaks = np.flatnonzero(is_break)
+    quotes = _quotes(text, codes, delimiter)
+    ends = breaks
+    if len(quotes):
+        ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
+    is_plain = len(ends) == len(breaks)
+    if not is_plain:
+        _check_quoted_breaks(text, quotes, breaks, delimiter)
+    used = int(ends[-1]) + 1 if len(ends) else 0
+    starts = np.concatenate([[0], ends + 1])[:-1]
+    filled = ends > starts
+    if not filled.all():
+        starts, ends = starts[filled], ends[filled]
+
+    skipped = _skipped(text, starts, ends, delimiter, width)
+    if skipped:
+        starts, ends = np.delete(starts, skipped), np.delete(ends, skipped)
+    count, bare = len(starts), _PADDING + b'"' + delimiter.encode()
+    while not keep_bare and count:
+        if text[starts[count - 1] : ends[count - 1]].strip(bare):
+            break
+        count -= 1
+        used = int(starts[count])
+    is_plain = is_plain and not skipped
+    return Records(text, offset, starts[:count], ends[:count], quotes, is_plain), used
+
+
+def _quotes(text: bytes, codes: NDArray[np.uint8], delimiter: str) -> Offsets:
+    """The quotes that open and close cells; one inside a cell, as in 5", is text."""
+    if b'"' not in text:
+        return np.zeros(0, np.intp)
+    quotes = np.flatnonzero(codes == _QUOTE)
+    openers = quotes[::2]
+    before = codes[openers[openers > 0] - 1]
+    is_lawful = _table(delimiter.encode() + b'\n\r"')
+    if is_lawful[before].all():
+        return quotes
+    edge = re.escape(delimiter.encode())
+    cell = rb'"(?<![^%b\n\r]")[^"]*+(?:""[^"]*+)*+(")?' % edge
+    found = [
+        at
+        for match in re.finditer(cell, text)
+        for at in (match.start(), match.start(1))
+        if at >= 0
+    ]
+    return np.array(found, np.intp)
+
+
+def _check_quoted_breaks(
+    text: bytes, quotes: Offsets, breaks: Offsets, delimiter: str
+) -> None:
+    """Two stray quotes would swallow the rows between them without this."""
+    after = np.unique(np.searchsorted(quotes, breaks))
+    for closing in after[(after % 2 == 1) & (after < len(quotes))].tolist():
+        following = text[quotes[closing] + 1 : quotes[closing] + 2]
+        if following not in delimiter.encode() + b'\n\r" ':
+            raise _unclosed(text, quotes[closing - 1])
+
+
+def _skipped(
+    text: bytes, starts: Offsets, ends: Offsets, delimiter: str, width: int
+) -> list[int]:
+    """Lines of white space, and comments that could not be rows."""
+    codes = np.frombuffer(text, np.uint8)
+    padding = _PADDING.replace(b"\t", b"") if delimiter == "\t" else _PADDING
+    is_padding, first = _table(padding), codes[starts]
+    suspects = (first == _HASH) | (first == ord("`"))
+    suspects |= is_padding[first] & is_padding[codes[ends - 1]]
+    skipped = []
+    for at in np.flatnonzero(suspects).tolist():
+        line = text[starts[at] : ends[at]]
+        if line.startswith(_NEW_TABLE):
+            raise InputError(
+                "it holds more than one table. Save each in a file of its own."
+            )
+        could_be_row = delimiter != " " and line.count(delimiter.encode()) + 1 >= width
+        is_comment = line.startswith(b"#") and not (could_be_row and width > 1)
+        if is_comment or not line.strip(padding):
+            skipped.append(at)
+    return skipped
+
+
+def _check_end(records: Records, delimiter: str, width: int, is_unended: bool) -> None:
+    if len(records.quotes) % 2:
+        raise _unclosed(records.text, records.quotes[-1])
+    if not len(records):
+        return
+    is_cut = is_unended and records.ends[-1] == len(records.text) - 1
+    if is_cut and records.widths(delimiter)[-1] < width:
+        raise InputError(
+            "it is truncated: its last line stops short, at "
+            f"{records.row(-1)[-40:].decode(errors='replace')!r}. Copy or download "
+            "it again."
+        )
+
+
+def _unclosed(text: bytes, at: int) -> InputError:
+    return InputError(
+        f"the quote that opens {_excerpt(text, at)} is never closed. Mend that line "
+        "or, if the file is truncated, copy it again."
+    )
+
+
+def _excerpt(text: bytes, at: int) -> str:
+    return repr(text[at : at + 40].decode(errors="replace"))
+
+
+def _table(members: bytes) -> NDArray[np.bool_]:
+    table = np.zeros(256, np.bool_)
+    table[list(members)] = True
+    return table

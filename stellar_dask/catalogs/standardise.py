@@ -1,0 +1,153 @@
+"""Follow a recipe: a table's rows become stars in standard names and units."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from stellar_dask.batches import Stars, arrow_array
+from stellar_dask.catalogs import cells
+from stellar_dask.catalogs.cells import Mask
+from stellar_dask.catalogs.identifiers import source_ids
+from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
+from stellar_dask.catalogs.source import Batch
+from stellar_dask.catalogs.text_types import text_as
+from stellar_dask.catalogs.units import Conversion, Numbers
+from stellar_dask.errors import InputError
+from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
+
+# Readers add this column to a table in which some lines could not be split.
+MALFORMED_COLUMN = "\0malformed"
+
+
+class Columns:
+    """A table's columns as numbers, each read once."""
+
+    def __init__(self, table: pa.Table, recipe: Recipe) -> None:
+        self._table = table
+        self._recipe = recipe
+        self._numbers: dict[str, Numbers] = {}
+        self.unreadable: dict[str, Mask] = {}
+
+    def array(self, column: str) -> pa.Array:
+        array = cells.whole(self._table[column])
+        if column not in self._recipe.masks:
+            return array
+        mask = cells.whole(self._table[self._recipe.masks[column]]).cast(pa.bool_())
+        return cells.where(~cells.truths(mask), array)
+
+    def raw(self, term: Term, name: str) -> Numbers:
+        """The numbers as the table has them, with placeholders made NaN."""
+        if term.column not in self._numbers:
+            degrees = {"ra": 15.0, "dec": 1.0}.get(name, 0.0)
+            values, spoilt = cells.numbers(
+                self.array(term.column),
+                self._recipe.decimal_comma,
+                degrees / term.conversion.scale,
+            )
+            is_log = INPUT_COLUMNS[name].unit.startswith(("mag", "dex"))
+            is_log = is_log and term.conversion.is_linear
+            values, infinite = cells.without_sentinels(values, is_log)
+            faults = [mask for mask in (spoilt, infinite) if mask is not None]
+            if faults:
+                self.unreadable[term.column] = np.logical_or.reduce(faults)
+            self._numbers[term.column] = values
+        return self._numbers[term.column]
+
+    def evaluate(self, step: Step) -> Numbers:
+        if step.operation in (Operation.BELOW, Operation.ABOVE):
+            return self._bound(step)
+        values = [term.conversion(self.raw(term, step.name)) for term in step.terms]
+        if step.operation is Operation.COPY:
+            return values[0]
+        # In single precision, so that a CSV and a FITS file of one catalogue agree.
+        left, right = (each.astype(np.float32, copy=False) for each in values)
+        if step.operation is Operation.SUM:
+            return left + right
+        if step.operation is Operation.DIFFERENCE:
+            return left - right
+        if step.operation is Operation.MEAN:
+            return (np.abs(left) + np.abs(right)) / 2
+        ratio = np.abs(left / right)
+        return np.where(np.isinf(ratio), np.float32(np.nan), ratio)
+
+    def _bound(self, step: Step) -> Numbers:
+        """The value less or plus its error, taken in the error's own unit."""
+        value = step.terms[0].conversion(self.raw(step.terms[0], step.name))
+        is_below = step.operation is Operation.BELOW
+        sign = -1 if is_below else 1
+        bound: Numbers = np.full(len(value), np.nan)
+        for error in step.terms[1:]:
+            offset = sign * np.abs(self.raw(error, step.name))
+            bound = error.conversion(error.conversion.inverse(value) + offset)
+        if step.floor_dex:
+            dex = Conversion(from_log=True, to_log=step.terms[0].conversion.to_log)
+            least = dex(dex.inverse(value) + sign * step.floor_dex)
+            bound = (np.fmin if is_below else np.fmax)(bound, least)
+        return bound
+
+
+@np.errstate(all="ignore")
+def standardise(table: pa.Table, recipe: Recipe, carried: pa.Schema) -> Batch:
+    """The stars in these rows, and the columns that `carried` lists."""
+    columns = Columns(table, recipe)
+    values = {step.name: columns.evaluate(step) for step in recipe.steps}
+    inputs = {
+        name: each.astype(np.float32, copy=False)
+        for name, each in values.items()
+        if name in recipe.inputs
+    }
+    flags: dict[Flag, Mask | None] = {}
+    arrays = {}
+    for field in carried:
+        if field.name in recipe.copied:
+            arrays[field.name] = _copy(columns, field, recipe)
+        elif field.name == "source_id" and recipe.id_column:
+            arrays[field.name], flags[Flag.ROUNDED_ID] = source_ids(
+                columns.array(recipe.id_column), recipe.ids_rounded
+            )
+        else:
+            position = values[field.name].astype(np.float64, copy=False)
+            arrays[field.name] = arrow_array(position, ~np.isnan(position))
+    if recipe.older_passbands and "phot_g_mean_mag" in inputs:
+        flags[Flag.OLDER_PASSBANDS] = ~np.isnan(inputs["phot_g_mean_mag"])
+
+    faults = [(Status.NOT_A_NUMBER, mask) for mask in columns.unreadable.values()]
+    if recipe.match_column:
+        words = cells.trimmed(columns.array(recipe.match_column))
+        faults.append((Status.NOT_FOUND, cells.is_among(words, ["not_found"])))
+        flags[Flag.FAR_FROM_POSITION] = cells.is_among(words, ["far_from_position"])
+    if MALFORMED_COLUMN in table.column_names:
+        malformed = cells.truths(columns.array(MALFORMED_COLUMN))
+        faults.append((Status.MALFORMED_ROW, malformed))
+    stars = Stars(table.num_rows, inputs, _status(faults), _flag_bits(flags))
+    return Batch(stars, arrays)
+
+
+def _copy(columns: Columns, field: pa.Field, recipe: Recipe) -> pa.Array:
+    column = recipe.copied[field.name]
+    array = columns.array(column)
+    try:
+        if pa.types.is_binary(array.type) and recipe.is_text:
+            return text_as(array, field.type, recipe.decimal_comma)
+        return array.cast(field.type)
+    except pa.ArrowInvalid as error:
+        if "UTF8" in str(error):
+            raise
+        raise InputError(
+            f"column '{column}' is declared as {field.type} but holds something else "
+            f"({error}). Mend the cell, or do not keep the column."
+        ) from None
+
+
+def _status(faults: list[tuple[Status, Mask]]) -> NDArray[np.int8] | None:
+    if not faults:
+        return None
+    status = np.zeros(len(faults[0][1]), np.int8)
+    for reason, rows in faults:
+        status[rows] = reason
+    return status
+
+
+def _flag_bits(flags: dict[Flag, Mask | None]) -> NDArray[np.int32] | None:
+    bits = [rows * np.int32(flag) for flag, rows in flags.items() if rows is not None]
+    return np.bitwise_or.reduce(bits) if bits else None

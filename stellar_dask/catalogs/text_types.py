@@ -1,0 +1,59 @@
+"""Types for the kept columns of a text file, chosen so that no cell is altered."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stellar_dask.catalogs import cells
+
+# Leading zeros mark a label, such as 007, which a number would lose.
+_PATTERNS = {
+    "small": r"[+-]?(0|[1-9]\d{0,14})",
+    "whole": r"[+-]?(0|[1-9]\d{0,17}|[1-8]\d{18}|9[01]\d{17})",
+    "real": r"[+-]?(0|[1-9]\d{0,14}|(\d+\.\d*|\.\d+)([eE][+-]?\d+)?|\d+[eE][+-]\d+"
+    r"|(?i:inf|infinity))",
+    "boolean": r"(?i:true|false)",
+}
+_TYPES = {
+    "small": pa.int64(),
+    "whole": pa.int64(),
+    "real": pa.float64(),
+    "boolean": pa.bool_(),
+}
+
+
+def infer_types(
+    tables: Iterable[pa.Table], decimal_comma: bool
+) -> tuple[dict[str, pa.DataType], frozenset[str]]:
+    """The type that holds all of each text column, and the columns of small integers."""
+    possible: dict[str, list[str]] = {}
+    for table in tables:
+        for name in table.column_names:
+            text = cells.filled_text(cells.whole(table[name])).drop_null()
+            if len(text):
+                text = cells.with_decimal_points(text) if decimal_comma else text
+                possible[name] = [
+                    kind
+                    for kind in possible.get(name, _PATTERNS)
+                    if cells.matches(text, _PATTERNS[kind]).all()
+                ]
+        if len(possible) == table.num_columns and not any(possible.values()):
+            break
+    types = {
+        name: _TYPES[kinds[0]] if kinds else pa.string()
+        for name, kinds in possible.items()
+    }
+    return types, frozenset(name for name in possible if "small" in possible[name])
+
+
+def text_as(array: pa.Array, kind: pa.DataType, decimal_comma: bool) -> pa.Array:
+    """A text file's cells in the type that was inferred or declared for them."""
+    if kind == pa.null():
+        return pa.nulls(len(array))
+    if kind == pa.string():
+        text = cells.trimmed(array)
+        return cells.where(np.logical_not(cells.is_among(text, ["", "null"])), text)
+    text = pc.utf8_ltrim(cells.filled_text(array), "+")
+    return (cells.with_decimal_points(text) if decimal_comma else text).cast(kind)
