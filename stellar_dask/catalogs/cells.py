@@ -24,7 +24,8 @@ NULL_SPELLINGS = [
 ]
 NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _SEXAGESIMAL = re.compile(
-    r"([+-]?)(\d{1,3})[ :hd°]+([0-5]?\d)(?:[ :m']+([0-5]?\d(?:\.\d*)?|60\.?0*))?[sm\"']*"
+    r"([+-]?)(\d{1,3})[ :hd°]+([0-5]?\d)"
+    r"(?:[ :m']+([0-5]?\d(?:\.\d*)?|60\.?0*))?[sm\"']*"
 )
 _FILL_VALUE = 1e20  # What astropy and NumPy put in masked cells.
 _NUMPY_TYPES = {

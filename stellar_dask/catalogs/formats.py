@@ -107,14 +107,14 @@ def open_stream(url: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             return
         from isal import igzip
 
-        with igzip.IGzipFile(fileobj=raw, mode="rb") as stream:
+        with igzip.open(raw) as stream:  # type: ignore[no-untyped-call]
             yield cast(BinaryIO, stream), raw
 
 
-def read_whole(file: str, limit_bytes: int, kind: str) -> bytes:
+def read_whole(url: str, limit_bytes: int, kind: str) -> bytes:
     """The content of a file that cannot be streamed, unless it is too large."""
     blocks: list[bytes] = []
-    with open_stream(file) as (stream, raw):
+    with open_stream(url) as (stream, raw):
         size = raw.seek(0, 2)
         raw.seek(0)
         while max(size, sum(map(len, blocks))) <= limit_bytes:

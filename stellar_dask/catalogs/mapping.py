@@ -148,7 +148,7 @@ class _Planner:
         return units.get(name, by_column.get(match.heading.column.lower()))
 
     def _companion(self, name: str, match: Match, of: Match, value: Term) -> Term:
-        """An error or a bound, which is in its value's unit unless it says otherwise."""
+        """An error or a bound, in its value's unit unless it says otherwise."""
         unit = match.heading.unit
         follows = unit == of.heading.unit or is_blank_unit(unit)
         is_alike = match.rule.unit == of.rule.unit or name in self._matcher.chosen

@@ -30,7 +30,7 @@ class Match:
 
 
 def named_column(columns: Sequence[str], name: str) -> str | None:
-    """The column that a user means by `name`: that spelling, or the only one like it."""
+    """The column that a user means: that spelling, or the only one like it."""
     if name in columns:
         return name
     alike = [each for each in columns if each.strip().lower() == name.strip().lower()]
@@ -177,7 +177,7 @@ class Matcher:
         )
 
     def _catalogue_owners(self) -> dict[str, str]:
-        """Columns whose meaning the catalogue fixes. Our exact names stay the user's."""
+        """Columns whose meaning the catalogue fixes. Our own names stay the user's."""
         owners: dict[str, str] = {}
         for catalogue in self.catalogues:
             for rule in (Rule("", catalogue.unused), *catalogue.rules):

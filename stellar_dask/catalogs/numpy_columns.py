@@ -48,7 +48,7 @@ def _from_padded_bytes(values: NDArray[np.bytes_]) -> pa.Array:
 
 def from_column(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
     """An array, Quantity or astropy column, masked or not, and its field."""
-    mask = getattr(column, "mask", None)
+    mask: Any = getattr(column, "mask", None)
     values = np.atleast_1d(np.asarray(getattr(column, "unmasked", column)))
     is_masked = isinstance(mask, np.ndarray | np.bool_) and mask.any()
     array = from_numpy(

@@ -10,7 +10,7 @@ from stellar_dask.catalogs import judging
 from stellar_dask.catalogs.carried import carried_schema, merge_carried, require_found
 from stellar_dask.catalogs.faults import reading_errors
 from stellar_dask.catalogs.files import find_files
-from stellar_dask.catalogs.formats import BATCH_ROWS, Header, format_of, reader_for
+from stellar_dask.catalogs.formats import BATCH_ROWS, format_of, reader_for
 from stellar_dask.catalogs.mapping import plan_recipe
 from stellar_dask.catalogs.recipe import Recipe
 from stellar_dask.catalogs.source import (

@@ -66,7 +66,8 @@ class Columns:
         if step.operation is Operation.DIFFERENCE:
             return left - right
         if step.operation is Operation.MEAN:
-            return (np.abs(left) + np.abs(right)) / 2
+            mean: Numbers = (np.abs(left) + np.abs(right)) / 2
+            return mean
         ratio = np.abs(left / right)
         return np.where(np.isinf(ratio), np.float32(np.nan), ratio)
 

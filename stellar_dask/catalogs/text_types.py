@@ -27,7 +27,7 @@ _TYPES = {
 def infer_types(
     tables: Iterable[pa.Table], decimal_comma: bool
 ) -> tuple[dict[str, pa.DataType], frozenset[str]]:
-    """The type that holds all of each text column, and the columns of small integers."""
+    """The type that holds all of each text column, and those of small integers."""
     possible: dict[str, list[str]] = {}
     for table in tables:
         for name in table.column_names:
