@@ -1,0 +1,134 @@
+"""What to fetch, and from where: the `[archive]` table of a job file."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
+
+from stellar_dask.catalogs.archive.services import SERVICES
+from stellar_dask.storage import is_local
+
+_IDENTIFIER = r'([A-Za-z]\w*|"[^"\'\n]+")'
+
+
+def _table_name(name: str) -> str:
+    # A shell takes the quotes off VizieR's "I/355/gaiadr3".
+    if re.fullmatch(r"\w+(/[\w+.-]+)+", name):
+        return f'"{name}"'
+    if not re.fullmatch(rf"{_IDENTIFIER}(\.{_IDENTIFIER}){{0,2}}", name):
+        raise ValueError(f"{name!r} is not a table's name, as gaiadr3.gaia_source is")
+    return name
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+TableName = Annotated[Text, AfterValidator(_table_name)]
+_STRICT = ConfigDict(
+    frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True
+)
+
+
+class Join(BaseModel):
+    """Columns of another table, matched to each source by its id."""
+
+    model_config = _STRICT
+
+    table: TableName
+    columns: Annotated[tuple[Text, ...], Field(min_length=1)]
+
+
+class ArchiveSettings(BaseModel):
+    model_config = _STRICT
+
+    cone: tuple[float, float, float] | None = None  # RA, Dec and radius, in degrees.
+    where: Text | None = None
+    ids: Text | None = None
+    id_column: Text | None = None
+    query: Text | None = None
+
+    service: str = "esa"
+    tap_url: Text | None = None
+    table: TableName | None = None
+    release: Annotated[str, Field(pattern=r"^E?DR\d$")] | None = None
+    columns: dict[str, str] = Field(default_factory=dict)  # Our name: the table's.
+    join: tuple[Join, ...] = ()
+    flame: bool = False
+
+    credentials_file: Text | None = None
+    timeout_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 7200.0
+    parallel_jobs: Annotated[int, Field(ge=1, le=16)] = 3
+    piece_rows: Annotated[int, Field(ge=10, le=3_000_000)] = 100_000
+
+    @field_validator("cone")
+    @classmethod
+    def _on_the_sky(cls, cone: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if cone and not (
+            0 <= cone[0] <= 360 and -90 <= cone[1] <= 90 and 0 < cone[2] <= 180
+        ):
+            raise ValueError(
+                "give RA (0 to 360), Dec (-90 to 90) and a radius (above 0, up to "
+                "180), all in degrees"
+            )
+        return cone
+
+    @field_validator("service")
+    @classmethod
+    def _known_service(cls, name: str) -> str:
+        if name.lower() not in SERVICES:
+            raise ValueError(f"choose from {', '.join(SERVICES)}, or give a TAP URL")
+        return name.lower()
+
+    @field_validator("tap_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url)
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            # The address is written to messages and to the provenance.
+            raise ValueError("give a plain URL, with no credentials or query in it")
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("give a URL that starts with https:// or http://")
+        return re.sub(r"/a?sync$", "", url.rstrip("/"))
+
+    @model_validator(mode="after")
+    def _one_selection(self) -> Self:
+        kinds = (self.cone or self.where, self.ids, self.query)
+        if sum(map(bool, kinds)) != 1:
+            raise ValueError(
+                "say which rows to fetch in one way: cone and/or where, ids, or query"
+            )
+        if self.query and (self.table or self.join or self.flame):
+            raise ValueError("a query names its own tables: drop table, join and flame")
+        if self.id_column and not self.ids:
+            raise ValueError("id_column goes with ids")
+        return self
+
+    @property
+    def service_url(self) -> str:
+        return self.tap_url or SERVICES[self.service].tap_url
+
+    @property
+    def source_table(self) -> str:
+        return self.table or SERVICES[self.service].table
+
+    def relative_to(self, folder: str | os.PathLike[str]) -> Self:
+        """These settings with their files looked for from `folder`."""
+        paths = {"ids": self.ids, "credentials_file": self.credentials_file}
+        return self.model_copy(
+            update={
+                key: str(Path(folder, os.path.expanduser(path)))
+                for key, path in paths.items()
+                if path and is_local(path)
+            }
+        )
