@@ -1,0 +1,72 @@
+"""The training files, named by origin and checksum and downloaded when first needed."""
+
+import os
+import tempfile
+import tomllib
+import zipfile
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+import pooch
+
+from stellar_dask.errors import InputError
+from stellar_dask.storage import atomic_output
+
+DATA_VARIABLE = "STELLAR_DASK_DATA"
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    origin: str
+    sha256: str
+    credit: str
+    member: str | None = None
+
+
+SOURCES = {
+    name: Source(**fields)
+    for name, fields in tomllib.loads(
+        resources.files(__package__).joinpath("sources.toml").read_text("utf-8")
+    ).items()
+}
+
+
+def data_folder(data_dir: str | os.PathLike[str] | None = None) -> Path:
+    """The folder given, or else `STELLAR_DASK_DATA`, or else the user's cache."""
+    chosen = data_dir or os.environ.get(DATA_VARIABLE) or pooch.os_cache("stellar-dask")
+    return Path(chosen).expanduser()
+
+
+def source_path(name: str, data_dir: str | os.PathLike[str] | None = None) -> Path:
+    """The checked local copy of one of `SOURCES`."""
+    source = SOURCES[name]
+    path = data_folder(data_dir) / source.file
+    if not path.is_file():
+        _download(source, path)
+    if pooch.file_hash(str(path)) != source.sha256:
+        raise InputError(
+            f"{path} is not the file that training expects (its checksum differs). "
+            "Move it away, and it will be downloaded again."
+        )
+    return path
+
+
+def _download(source: Source, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "download")
+            pooch.HTTPDownloader()(source.origin, str(copy), None)
+            content = (
+                zipfile.Path(copy, source.member) if source.member else copy
+            ).read_bytes()
+        with atomic_output(str(path)) as file:
+            file.write(content)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise InputError(
+            f"{path} is missing and could not be downloaded from {source.origin} "
+            f"({type(error).__name__}). Give a folder that holds it with --data-dir "
+            f"or {DATA_VARIABLE}."
+        ) from error
