@@ -1,7 +1,7 @@
 """The Gaia archive's JSON, with its `metadata` and `data`, or a list of records."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -20,8 +20,8 @@ class JsonCatalogue:
         self._table = _load(url)
         self.header = Header(self._table.schema)
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
-        return self._table.select(columns).slice(0, rows)
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
+        return self._table.select(list(columns)).slice(0, rows)
 
     def split(self, chunk_rows: int) -> list[Piece]:
         return [Piece(0, self._table.num_rows)]

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import BinaryIO
@@ -15,11 +15,18 @@ from stellar_dask.batches import arrow_array
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.dialect import Dialect, has_rows, read_top
 from stellar_dask.catalogs.formats import Header, open_stream
-from stellar_dask.catalogs.records import LONGEST_ROW_BYTES, Records, find_records, scan
+from stellar_dask.catalogs.records import (
+    CACHED_BYTES,
+    LONGEST_ROW_BYTES,
+    Records,
+    find_records,
+    scan,
+)
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
 from stellar_dask.catalogs.standardise import MALFORMED_COLUMN
 from stellar_dask.errors import InputError
 
+BLOCK_BYTES = 1 << 21
 _HEAD_BYTES = 1 << 20
 _TOTALS = re.compile(
     rb'"?(grand )?(totals?|sum|mean|average)\b[:"]*[,;\t]', re.IGNORECASE
@@ -53,10 +60,10 @@ class TextCatalogue:
         text = self._head[dialect.body :] + b"\n" * self._is_whole
         return find_records(text, 0, dialect.delimiter, len(dialect.names))[0]
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         records = self._first_records()
         first = replace(records, starts=records.starts[:rows], ends=records.ends[:rows])
-        return _parse(first, self._dialect, dict.fromkeys(columns, pa.binary()))
+        return _parse(first, self._dialect, columns)
 
     def split(self, chunk_rows: int) -> list[Piece]:
         """Byte ranges, cut between rows; a gzipped file can be read only in order."""
@@ -72,7 +79,9 @@ class TextCatalogue:
         stream.seek(dialect.body)
         starts: list[int] = []
         rows, stop, last_row = 0, dialect.body, b""
-        for records in scan(stream, dialect.delimiter, len(dialect.names)):
+        for records in scan(
+            stream, dialect.delimiter, len(dialect.names), CACHED_BYTES
+        ):
             base = dialect.body + records.offset
             starts += (base + records.starts[-rows % chunk_rows :: chunk_rows]).tolist()
             rows += len(records)
@@ -106,7 +115,9 @@ def read(
     size = piece.stop - piece.start if piece.counted else None
     with open_stream(url) as (stream, _):
         stream.seek(piece.start)
-        for records in scan(stream, dialect.delimiter, len(dialect.names), size):
+        for records in scan(
+            stream, dialect.delimiter, len(dialect.names), BLOCK_BYTES, size
+        ):
             yield _parse(records, dialect, columns)
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from stellar_dask.catalogs.cells import NUMBER
 from stellar_dask.catalogs.faults import NOT_UTF8, damaged
 from stellar_dask.catalogs.formats import described
-from stellar_dask.catalogs.headings import is_known, unique_names
+from stellar_dask.catalogs.headings import is_known, is_quantity, unique_names
 from stellar_dask.catalogs.identifiers import ID_TEXT
 from stellar_dask.catalogs.units import is_blank_unit, is_common_unit
 from stellar_dask.errors import InputError
@@ -21,7 +21,11 @@ from stellar_dask.errors import InputError
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_LINES = 30
 _LINES_EXAMINED = 60
-_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
+# A line, unless it is a comment, runs on through any breaks within quoted cells.
+_LINE = re.compile(
+    rb'(#[^\r\n]*|(?:[^"\r\n]++|(?<![^,;|\t \r\n])"(?:[^"]++|"")*+"(?![^,;|\s])|")*+)'
+    rb"(?:\r\n?|\n|\Z)"
+)
 _NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]"))
 _VIZIER_COLUMN = re.compile(r"#Column\t([^\t]*)\t[^\t]*\t([^\t]*)")
 
@@ -70,7 +74,7 @@ def has_rows(head: bytes) -> bool:
 
 def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]:
     """The dialect and the columns. `mentioned` are columns that the user named."""
-    if b"\0" in head[:64] or head.startswith((b"PK\3\4", b"PAR1", b"SIMPLE  =")):
+    if re.match(rb"[^\r\n]*\0|PK\x03\x04|PAR1|SIMPLE  =", head):
         raise InputError(NOT_UTF8)
     lines = list(_lines(head))
     rows = [line for line in lines if not line.is_comment]
@@ -175,12 +179,12 @@ def _read_units(
     if rules[-1]:  # VizieR's, in which brackets mean a logarithm.
         return cells, below[1]
     units = [re.sub(r"^\[(.*)\]$|^\((.*)\)$", r"\1\2", cell) for cell in cells]
-    has_unit = any(
-        is_known(name) and is_common_unit(unit) and not is_blank_unit(unit)
+    has_unit = not any(map(_NUMBER.fullmatch, cells)) and any(
+        is_quantity(name) and is_common_unit(unit) and not is_blank_unit(unit)
         for name, unit in zip(names, units, strict=False)
     )
     is_dashes = set(cells) - {""} == {"-"}
-    if is_dashes or (has_unit and not any(map(_NUMBER.fullmatch, cells))):
+    if is_dashes or has_unit:
         return units, below[0]
     return [], header
 

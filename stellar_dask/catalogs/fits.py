@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -88,7 +88,7 @@ class FitsCatalogue:
         title = str(cards.get("EXTNAME", "")).replace("_", "/")
         self.header = Header(pa.schema(fields, metadata={"title": title}), table, notes)
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         with open_stream(self._url) as (stream, _):
             stream.seek(self._table.start)
             return _read_rows(stream, self._table, columns, min(rows, self._table.rows))
@@ -108,7 +108,7 @@ def read(
     with open_stream(url) as (stream, raw):
         stream.seek(table.start + piece.first_row * table.row_bytes)
         for batch in even_pieces(piece.rows, piece.rows // BATCH_ROWS):
-            yield _read_rows(stream, table, list(columns), batch.rows)
+            yield _read_rows(stream, table, columns, batch.rows)
         while stream is not raw and stream.read(_BLOCK_BYTES):
             pass  # Gzip's checksum is at the very end.
 
@@ -190,7 +190,7 @@ def _native(column: _Column) -> np.dtype[Any]:
 
 
 def _read_rows(
-    stream: BinaryIO, table: _Table, names: Sequence[str], rows: int
+    stream: BinaryIO, table: _Table, names: Iterable[str], rows: int
 ) -> pa.Table:
     columns = {name: table.columns[name] for name in names}
     for name, column in columns.items():

@@ -1,6 +1,6 @@
 """The formats, their file endings, and what each one's reader offers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -48,7 +48,7 @@ class OpenCatalogue(Protocol):
 
     header: Header
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         """The first rows, or as many as are cheap to get."""
 
     def split(self, chunk_rows: int) -> list[Piece]: ...

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 import pyarrow as pa
 
@@ -105,11 +105,16 @@ def crossmatched_headings(schema: pa.Schema) -> list[Headings]:
     return [group for group in trusted if not later or "dr2" not in group.affix]
 
 
+@lru_cache(maxsize=4096)
 def is_known(name: str) -> bool:
     """Whether some catalogue calls a column of ours by this name."""
     return key(split_heading(name)[0]) in known_keys() or bool(
         _GAIA_NAME.fullmatch(name.strip().lower())
     )
+
+
+def is_quantity(name: str) -> bool:
+    return is_known(name) and key(name) not in map(key, names.NAME_SPELLINGS.split())
 
 
 def unique_names(columns: Iterable[str]) -> list[str]:

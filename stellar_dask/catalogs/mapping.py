@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import pyarrow as pa
 
 from stellar_dask.catalogs import names
 from stellar_dask.catalogs.carried import copied_columns
+from stellar_dask.catalogs.formats import described
+from stellar_dask.catalogs.headings import stated_unit
 from stellar_dask.catalogs.matching import MAPPABLE, Match, Matcher, named_column
 from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
 from stellar_dask.catalogs.source import ReadOptions
@@ -37,7 +40,18 @@ _DERIVATIONS = {
 
 def plan_recipe(schema: pa.Schema, options: ReadOptions) -> tuple[Recipe, list[str]]:
     """How to read a table with this header, and what to tell the user about it."""
-    matcher = Matcher(schema, options)
+    units = tuple((column.name, stated_unit(column)) for column in schema)
+    title = (schema.metadata or {}).get(b"title", b"").decode(errors="replace")
+    return plan_columns(units, title, options)
+
+
+@lru_cache(maxsize=64)
+def plan_columns(
+    units: tuple[tuple[str, str], ...], title: str, options: ReadOptions
+) -> tuple[Recipe, list[str]]:
+    """The same from each column's name and unit, which many files share."""
+    schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
+    matcher = Matcher(schema, title, options)
     _check_unit_names(schema, options)
     planner = _Planner(matcher, options)
     steps = tuple(planner.steps())

@@ -33,14 +33,15 @@ def named_column(columns: Sequence[str], name: str) -> str | None:
     """The column that a user means: that spelling, or the only one like it."""
     if name in columns:
         return name
-    alike = [each for each in columns if each.strip().lower() == name.strip().lower()]
+    folded = name.strip().lower()
+    alike = [each for each in columns if each.strip().lower() == folded]
     return alike[0] if len(alike) == 1 else None
 
 
 class Matcher:
     """Finds our columns in one table."""
 
-    def __init__(self, schema: pa.Schema, options: ReadOptions) -> None:
+    def __init__(self, schema: pa.Schema, title: str, options: ReadOptions) -> None:
         for name in options.columns:
             if name not in MAPPABLE:
                 raise SettingsError(
@@ -49,7 +50,6 @@ class Matcher:
                 )
         self._plain = plain_headings(schema)
         self._crossmatched = crossmatched_headings(schema)
-        title = (schema.metadata or {}).get(b"title", b"").decode(errors="replace")
         self.catalogues = [
             each for each in names.CATALOGUES if self._is_from(each, title)
         ]

@@ -1,7 +1,6 @@
 """Tables in memory, through the same names, units and cleaning as files."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,9 @@ from stellar_dask.batches import Stars, arrow_array
 from stellar_dask.catalogs import judging
 from stellar_dask.catalogs.carried import carried_schema, require_found
 from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.formats import described
 from stellar_dask.catalogs.headings import stated_unit, unique_names
-from stellar_dask.catalogs.mapping import plan_recipe
+from stellar_dask.catalogs.mapping import plan_columns
 from stellar_dask.catalogs.numpy_columns import from_column, from_objects
-from stellar_dask.catalogs.recipe import Recipe
 from stellar_dask.catalogs.source import Batch, ReadOptions
 from stellar_dask.catalogs.standardise import standardise
 from stellar_dask.errors import InputError
@@ -32,7 +29,8 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
     """The stars, with the identity, name and kept columns that a run would copy."""
     with reading_errors(_SUBJECT):
         columns = _Columns(table)
-        recipe = _cached_recipe(columns.units, options)
+        recipe, _ = plan_columns(columns.units, "", options)
+        require_found([recipe], options)
         arrow = columns.to_arrow(judging.sample_columns(list(columns.labels), recipe))
         recipe, _ = judging.judge(arrow.slice(0, judging.SAMPLE_ROWS), recipe)
         return standardise(arrow, recipe, carried_schema(arrow.schema, recipe))
@@ -47,14 +45,6 @@ def to_arrow(table: Any) -> pa.Table:
     with reading_errors(_SUBJECT):
         columns = _Columns(table)
         return columns.to_arrow(list(columns.labels))
-
-
-@lru_cache(maxsize=64)
-def _cached_recipe(units: tuple[tuple[str, str], ...], options: ReadOptions) -> Recipe:
-    schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
-    recipe, _ = plan_recipe(schema, options)
-    require_found([recipe], options)
-    return recipe
 
 
 class _Columns:

@@ -1,7 +1,7 @@
 """Parquet files, split by row group."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -31,8 +31,10 @@ class ParquetCatalogue:
             raise InputError("two of its columns have the same name. Rename one.")
         self.header = Header(_with_astropy_units(schema))
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
-        batches = self._file.iter_batches(rows, columns=columns, use_threads=False)
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
+        batches = self._file.iter_batches(
+            rows, columns=list(columns), use_threads=False
+        )
         first = next(batches, None)
         if first is None:
             return pa.table({name: pa.nulls(0) for name in columns})

@@ -42,7 +42,8 @@ def survey(file: InputFile, options: ReadOptions) -> Source:
             recipe, is_text=header.is_text, decimal_comma=header.decimal_comma
         )
         columns = judging.sample_columns(header.schema.names, recipe)
-        sample = catalogue.sample(columns, judging.SAMPLE_ROWS)
+        types = dict.fromkeys(columns, pa.binary()) | _parse_types(recipe)
+        sample = catalogue.sample(types, judging.SAMPLE_ROWS)
         recipe, findings = judging.judge(sample, recipe)
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
@@ -56,8 +57,8 @@ def survey(file: InputFile, options: ReadOptions) -> Source:
         )
         if header.is_text:
             layout = _with_text_types(layout, pieces, options)
-        # A fault in a small file shows now, before anything is written.
-        standardise(sample, recipe, layout.carried)
+        if recipe.copied:  # So that a bad cell shows before anything is written.
+            standardise(sample, recipe, layout.carried)
     return Source(layout, pieces)
 
 
@@ -71,7 +72,7 @@ def column_uses(recipe: Recipe) -> tuple[ColumnUse, ...]:
 def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
     """A piece's rows, in order and in flat memory."""
     with reading_errors(layout.url):
-        for table in _gathered(_tables(layout, piece, _parse_types(layout))):
+        for table in _gathered(_tables(layout, piece, _parse_types(layout.recipe))):
             yield standardise(table, layout.recipe, layout.carried)
 
 
@@ -84,7 +85,7 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
     layout = source.layout
     with reading_errors(layout.url):
         require_found([layout.recipe], options)
-        types = _parse_types(layout)
+        types = _parse_types(layout.recipe)
         if layout.recipe.is_text:  # Blocks with a bad cell would differ in type.
             types = dict.fromkeys(types, pa.binary())
         tables = [t for piece in source.pieces for t in _tables(layout, piece, types)]
@@ -109,8 +110,7 @@ def _tables(
         )
 
 
-def _parse_types(layout: Layout) -> dict[str, pa.DataType]:
-    recipe = layout.recipe
+def _parse_types(recipe: Recipe) -> dict[str, pa.DataType]:
     types = dict.fromkeys(recipe.columns, pa.binary())
     types |= dict.fromkeys(recipe.numeric_columns, pa.float64())
     if recipe.id_column:

@@ -15,7 +15,7 @@ from stellar_dask.errors import InputError
 
 Offsets = NDArray[np.intp]
 
-BLOCK_BYTES = 1 << 22
+CACHED_BYTES = 1 << 18
 LONGEST_ROW_BYTES = 1 << 24
 _LF, _CR, _QUOTE, _HASH = b'\n\r"#'
 _PADDING = b" \t\x1a`"  # Also DOS's end mark, and the fence around pasted text.
@@ -57,7 +57,11 @@ class Records:
 
 
 def scan(
-    stream: BinaryIO, delimiter: str, width: int, size: int | None = None
+    stream: BinaryIO,
+    delimiter: str,
+    width: int,
+    block_bytes: int,
+    size: int | None = None,
 ) -> Iterator[Records]:
     """The rows in the next `size` bytes, or up to the end of the table.
 
@@ -66,7 +70,8 @@ def scan(
     """
     rest, offset, left = b"", 0, size
     while True:
-        block = stream.read(BLOCK_BYTES if left is None else min(BLOCK_BYTES, left))
+        wanted = max(block_bytes, len(rest))
+        block = stream.read(wanted if left is None else min(wanted, left))
         left = None if left is None else left - len(block)
         is_last = not block or left == 0
         text = rest + block
@@ -82,7 +87,7 @@ def scan(
         if is_last:
             return
         rest, offset = text[used:], offset + used
-        if len(rest) > LONGEST_ROW_BYTES:
+        if len(rest.lstrip(delimiter.encode() + b"\r\n")) > LONGEST_ROW_BYTES:
             raise InputError(
                 f"a row is over {LONGEST_ROW_BYTES >> 20} MB long, probably because "
                 f"a quote is never closed: {_excerpt(rest, 0)}. Mend that line."
@@ -94,11 +99,10 @@ def find_records(
 ) -> tuple[Records, int]:
     """The whole rows in `text`, and how many of its bytes are dealt with."""
     codes = np.frombuffer(text, np.uint8)
-    is_break = codes == _LF
-    if b"\r" in text:
-        is_break |= codes == _CR
-    breaks = np.flatnonzero(is_break)
-    quotes = _quotes(text, codes, delimiter)
+    marks = _marks(codes)
+    kinds = codes[marks]
+    breaks = marks[(kinds == _LF) | (kinds == _CR)]
+    quotes = _lawful_quotes(text, marks[kinds == _QUOTE], delimiter)
     ends = breaks
     if len(quotes):
         ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
@@ -124,13 +128,19 @@ def find_records(
     return Records(text, offset, starts[:count], ends[:count], quotes, is_plain), used
 
 
-def _quotes(text: bytes, codes: NDArray[np.uint8], delimiter: str) -> Offsets:
+def _marks(codes: NDArray[np.uint8]) -> Offsets:
+    """Where line ends, quotes and the few other bytes up to a quote's code are."""
+    found = [
+        np.flatnonzero(codes[start : start + CACHED_BYTES] <= _QUOTE) + start
+        for start in range(0, len(codes) + 1, CACHED_BYTES)
+    ]
+    return np.concatenate(found)
+
+
+def _lawful_quotes(text: bytes, quotes: Offsets, delimiter: str) -> Offsets:
     """The quotes that open and close cells; one inside a cell, as in 5", is text."""
-    if b'"' not in text:
-        return np.zeros(0, np.intp)
-    quotes = np.flatnonzero(codes == _QUOTE)
     openers = quotes[::2]
-    before = codes[openers[openers > 0] - 1]
+    before = np.frombuffer(text, np.uint8)[openers[openers > 0] - 1]
     is_lawful = _table(delimiter.encode() + b'\n\r"')
     if is_lawful[before].all():
         return quotes

@@ -159,11 +159,11 @@ class VOTableCatalogue:
         is_text = document.encoding == "TABLEDATA"
         self.header = Header(document.schema(), is_text=is_text)
 
-    def sample(self, columns: Sequence[str], rows: int) -> pa.Table:
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         tables: list[pa.Table] = []
         with open_stream(self._file.url) as (stream, raw):
             document = _Document(stream)
-            for table in document.tables(columns):
+            for table in document.tables(list(columns)):
                 tables.append(table)
                 if sum(map(len, tables)) >= rows or len(tables) == 4:
                     break
