@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from stellar_dask.batches import arrow_field
-from stellar_dask.catalogs.matching import named_column
+from stellar_dask.catalogs.matching import MAPPABLE, named_column
 from stellar_dask.catalogs.recipe import Recipe
 from stellar_dask.catalogs.source import Layout, ReadOptions
 from stellar_dask.errors import InputError
@@ -90,6 +90,7 @@ def require_found(recipes: Sequence[Recipe], options: ReadOptions) -> None:
     asked = {name: f"--keep {name}" for name in options.keep} | {
         theirs: f"--column {name}={theirs}" for name, theirs in options.columns.items()
     }
+    asked |= {name: f"--unit {name}" for name in options.units if name not in MAPPABLE}
     for column, option in asked.items():
         if column and column not in found:
             raise InputError(

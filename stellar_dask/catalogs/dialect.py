@@ -55,6 +55,7 @@ class _Line:
         if delimiter == " ":
             text = text.replace("\t", " ").strip()
         if '"' in text:
+            text = text.replace("\r", " ").replace("\n", " ")
             rows = csv.reader(
                 [text[:100_000]], delimiter=delimiter, skipinitialspace=True
             )
@@ -78,6 +79,8 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
         raise InputError(NOT_UTF8)
     lines = list(_lines(head))
     rows = [line for line in lines if not line.is_comment]
+    if not rows and lines and sum(map(is_known, lines[-1].text.split())) > 2:
+        rows = lines[-1:]  # A commented header with nothing under it.
     if not rows:
         raise InputError("it holds no table, only comments or blank lines.")
     if rows[0].text.lstrip().startswith("<") and rows[0].text.rstrip().endswith(">"):
@@ -140,29 +143,42 @@ def _find_header(
     Titles are passed over because they are not as wide as the rows below them.
     """
     named = {name.strip().lower() for name in mentioned}
-    ranked = []
-    for order, delimiter in enumerate(_DELIMITERS):
-        if order and not any(delimiter in row.text for row in rows):
-            continue
-        widths = Counter(len(row.cells(delimiter)) for row in rows[-20:])
-        usual = max(widths, key=lambda width: (widths[width], width))
-        for line in candidates[:_MOST_TITLE_LINES]:
-            cells = line.cells(delimiter)
-            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells[:20])
-            if 2 * numbers >= len(cells[:20]):
-                break  # The header is above the first row of data.
-            known = sum(is_known(cell) or cell.lower() in named for cell in cells)
-            fits = len(cells) > 1 and len(cells) == usual
-            # Any sentence splits at spaces, so that needs rows of the same width.
-            if fits or not (delimiter == " " or (line.is_comment and known < 2)):
-                rank = (min(known, 2), fits, known, len(cells) > 1, not line.is_comment)
-                ranked.append((rank, -order, -line.start, line, delimiter))
+    ranked = [
+        (rank, -order, -line.start, line, delimiter)
+        for order, delimiter in enumerate(_DELIMITERS)
+        if not order or any(delimiter in row.text for row in rows)
+        for rank, line in _possible_headers(candidates, rows, delimiter, named)
+    ]
     if not ranked:
         raise InputError(
             "it has no header. Add a first line that names the columns, such as "
             "teff,luminosity."
         )
     return max(ranked, key=lambda each: each[:3])[3:]
+
+
+def _possible_headers(
+    candidates: list[_Line], rows: list[_Line], delimiter: str, named: set[str]
+) -> Iterator[tuple[tuple[int, ...], _Line]]:
+    widths = Counter(len(row.cells(delimiter)) for row in rows[-20:])
+    usual = max(widths, key=lambda width: (widths[width], width))
+    is_below_numbers = False
+    for line in candidates[:_MOST_TITLE_LINES]:
+        cells = line.cells(delimiter)
+        if 2 * sum(map(bool, map(_NUMBER.fullmatch, cells[:20]))) >= len(cells[:20]):
+            is_below_numbers = True
+            continue
+        known = sum(is_known(cell) or cell.lower() in named for cell in cells)
+        fits = len(cells) > 1 and len(cells) == usual
+        is_doubtful = is_below_numbers or (line.is_comment and not fits)
+        # Any sentence splits at spaces, so that needs rows of the same width.
+        if (fits or delimiter != " ") and (known > 1 or not is_doubtful):
+            yield (
+                (min(known, 2), fits, known, len(cells) > 1, not line.is_comment),
+                line,
+            )
+        if fits and known > 1 and not line.is_comment:
+            return
 
 
 def _read_units(

@@ -7,7 +7,10 @@ import pyarrow as pa
 
 from stellar_dask.errors import InputError
 
-NOT_UTF8 = "it is not UTF-8 text. Save it as 'CSV UTF-8', or check --format."
+NOT_UTF8 = (
+    "its text is not UTF-8. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8'), or "
+    "check --format."
+)
 
 
 def damaged(cause: object) -> InputError:
@@ -43,6 +46,5 @@ def _explained(error: Exception) -> object:
     if is_content or isinstance(error, pa.ArrowException | EOFError):
         return damaged(str(error).strip().splitlines()[0][:200])
     if isinstance(error, OSError) or library.startswith(("botocore", "aiohttp")):
-        cause = getattr(error, "strerror", None) or str(error)
-        return f"cannot be read ({cause}). Check the path and your access to it."
+        return f"cannot be read ({error}). Check the path and your access to it."
     return None

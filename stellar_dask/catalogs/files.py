@@ -86,7 +86,7 @@ def _matching(pattern: str, excluded: str | None) -> Iterator[InputFile]:
 
 
 def _in_folder(url: str, excluded: str | None) -> Iterator[InputFile]:
-    if _is_under(url, excluded):
+    if _is_under(url, excluded) or _links_to_ancestor(url):
         return
     entries = _children(url)
     if INCOMPLETE_MARKER in entries:
@@ -103,6 +103,12 @@ def _in_folder(url: str, excluded: str | None) -> Iterator[InputFile]:
             yield from _in_folder(f"{url}/{name}", excluded)
         elif not _NOT_DATA.fullmatch(name):
             yield file
+
+
+def _links_to_ancestor(url: str) -> bool:
+    return os.path.islink(url) and _is_under(
+        os.path.realpath(_parent(url)), os.path.realpath(url)
+    )
 
 
 def _is_hats_objects(url: str) -> bool:

@@ -200,7 +200,7 @@ def _read_rows(
                 "length, which cannot be kept. Leave it out."
             )
     arrays = {name: np.empty(rows, _native(each)) for name, each in columns.items()}
-    block_rows = max(_BLOCK_BYTES // table.row_bytes, 1024)
+    block_rows = max(_BLOCK_BYTES // table.row_bytes, 256)
     for first in range(0, rows, block_rows):
         count = min(block_rows, rows - first)
         block = stream.read(count * table.row_bytes)

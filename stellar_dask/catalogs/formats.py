@@ -1,6 +1,6 @@
 """The formats, their file endings, and what each one's reader offers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -41,6 +41,7 @@ class Header:
     notes: list[str] = field(default_factory=list)
     is_text: bool = False
     decimal_comma: bool = False
+    small_integers: Callable[[str], bool] = lambda column: False  # Exact as floats.
 
 
 class OpenCatalogue(Protocol):
@@ -88,11 +89,12 @@ def reader_for(format: str) -> Reader:
     return cast(Reader, import_module(f"{__package__}.{FORMATS[format][0]}"))
 
 
-def open_raw(url: str) -> BinaryIO:
+def open_raw(url: str, read_ahead: bool = True) -> BinaryIO:
     if storage.is_local(url):
         return open(url, "rb")
     filesystem, path = storage.locate(url)
-    return cast(BinaryIO, filesystem.open(path, "rb"))
+    cache = "readahead" if read_ahead else "none"
+    return cast(BinaryIO, filesystem.open(path, block_size=1 << 23, cache_type=cache))
 
 
 @contextmanager
@@ -107,7 +109,7 @@ def open_stream(url: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
             return
         from isal import igzip
 
-        with igzip.open(raw) as stream:  # type: ignore[no-untyped-call]
+        with igzip.open(raw) as stream:
             yield cast(BinaryIO, stream), raw
 
 

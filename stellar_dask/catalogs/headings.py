@@ -60,6 +60,7 @@ def plain_headings(schema: pa.Schema) -> Headings:
     headings = Headings()
     for column in schema:
         stem, unit = split_heading(column.name)
+        stem = "" if stem in names.FALSE_FRIENDS else stem
         headings.add(Heading(column.name, stem, stated_unit(column) or unit))
     return headings
 
@@ -97,12 +98,10 @@ def crossmatched_headings(schema: pa.Schema) -> list[Headings]:
         if _GAIA_AFFIX.fullmatch(group.affix)
         or (group.spelled("parallax") and group.spelled("phot_g_mean_mag"))
     ]
-    later = [
-        group
-        for group in trusted
-        if "dr2" not in group.affix and group.spelled("parallax phot_g_mean_mag")
-    ]
-    return [group for group in trusted if not later or "dr2" not in group.affix]
+    measured = [each for each in trusted if each.spelled("parallax phot_g_mean_mag")]
+    if measured and all("dr2" in group.affix for group in measured):
+        return measured
+    return [group for group in trusted if "dr2" not in group.affix]
 
 
 @lru_cache(maxsize=4096)

@@ -80,10 +80,12 @@ def judge(sample: pa.Table, recipe: Recipe) -> tuple[Recipe, list[str]]:
             recipe = replace(recipe, ids_rounded=identifiers.are_rounded(ids))
             if recipe.ids_rounded or _has_rounded_cells(ids):
                 notes.append(ROUNDED_IDS_NOTE.format(recipe.id_column))
-    if "phot_g_mean_mag" in values and (recipe.older_passbands or _is_dr2(sample)):
-        recipe = replace(recipe, older_passbands=True)
+    # A fetch brings fresh photometry, whatever the user's own columns came from.
+    may_be_older = "phot_g_mean_mag" in values and not recipe.match_column
+    is_older = may_be_older and (recipe.older_passbands or _is_dr2(sample, recipe))
+    if is_older:
         notes.append(names.OLDER_PASSBANDS_NOTE)
-    return recipe, notes
+    return replace(recipe, older_passbands=is_older), notes
 
 
 def _require_scalars(schema: pa.Schema, recipe: Recipe) -> None:
@@ -110,9 +112,9 @@ def _with_ids_as_names(recipe: Recipe, column: str) -> Recipe:
     return replace(recipe, id_column=None, copied=copied)
 
 
-def _is_dr2(sample: pa.Table) -> bool:
+def _is_dr2(sample: pa.Table, recipe: Recipe) -> bool:
     marks = rf"\W*(b')?(Gaia DR2 .*|{names.DR2_SOLUTION_ID}\s*)"
-    for name in _RELEASE_COLUMNS:
+    for name in filter(None, (*_RELEASE_COLUMNS, recipe.id_column)):
         column = named_column(sample.schema.names, name)
         if column and cells.can_hold_numbers(sample[column].type):
             text = cells.whole(sample[column]).drop_null()[:10].cast(pa.string())
@@ -187,11 +189,19 @@ def _symptom(step: Step, known: Numbers, values: dict[str, Numbers]) -> Symptom 
             if inside.sum() >= 0.9 * len(known):
                 return symptom
     if name == "luminosity":
-        negative = len(np.unique(known[(known < 0) & (known > -8)]))
+        negative = len(np.unique(known[(known < 0) & (known > -8) & (known % 1 != 0)]))
         if negative >= max(2, 0.1 * len(known)) and known.max() < 8:
             return Symptom(
                 name, 0, 0, "logarithms, as some are negative", "dex(solLum)"
             )
+    is_sole_scale = not {"parallax_error", "distance", "luminosity", "logg"} & set(
+        values
+    )
+    if name == "parallax" and is_sole_scale:
+        # Taken as mas with a typical error, none of these could be answered.
+        is_tiny = (known > 0) & (known < 0.2)
+        if known.min() > 0 and _mostly(is_tiny, known > 0):
+            return Symptom(name, 0, 0, "in arcseconds", "arcsec")
     if name == "distance" and "parallax" in values:
         product = values["distance"] * values["parallax"]
         if _mostly((product > 0.5) & (product < 2), np.isfinite(product)):

@@ -10,7 +10,7 @@ from stellar_dask.catalogs import names
 from stellar_dask.catalogs.carried import copied_columns
 from stellar_dask.catalogs.formats import described
 from stellar_dask.catalogs.headings import stated_unit
-from stellar_dask.catalogs.matching import MAPPABLE, Match, Matcher, named_column
+from stellar_dask.catalogs.matching import Match, Matcher, named_column
 from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.catalogs.sufficiency import require_sufficient
@@ -21,7 +21,7 @@ from stellar_dask.catalogs.units import (
     is_blank_unit,
     split_unit,
 )
-from stellar_dask.errors import InputError, SettingsError
+from stellar_dask.errors import InputError
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, INPUT_COLUMNS, POSITION_COLUMNS
 
 STANDARD_UNITS = {
@@ -52,7 +52,6 @@ def plan_columns(
     """The same from each column's name and unit, which many files share."""
     schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
     matcher = Matcher(schema, title, options)
-    _check_unit_names(schema, options)
     planner = _Planner(matcher, options)
     steps = tuple(planner.steps())
     inputs = frozenset(step.name for step in steps) & options.wanted
@@ -61,7 +60,7 @@ def plan_columns(
 
     source_id = matcher.find("source_id")
     columns = set(schema.names)
-    asked = (*options.keep, *options.columns.values())
+    asked = (*options.keep, *options.columns.values(), *options.units)
     recipe = Recipe(
         steps=steps,
         inputs=inputs,
@@ -74,15 +73,6 @@ def plan_columns(
     copied = copied_columns(schema, recipe, matcher.name_column(), options)
     notes = [each.note for each in matcher.catalogues if not each.older_passbands]
     return replace(recipe, copied=copied), notes
-
-
-def _check_unit_names(schema: pa.Schema, options: ReadOptions) -> None:
-    for name in options.units:
-        if name not in MAPPABLE and not named_column(schema.names, name):
-            raise SettingsError(
-                f"--unit {name}=...: '{name}' is neither an input nor a column. Write "
-                "--unit NAME=UNIT, as in --unit parallax=arcsec."
-            )
 
 
 class _Planner:

@@ -117,7 +117,9 @@ class Matcher:
         pair = self._pair(value, names.VIZIER_BOUNDS, names.BOUND_PATTERNS)
         sides = [f"{value.rule.name}_{side}" for side in ("lower", "upper")]
         return [
-            self.explicit(name) if name in (*self._ignored, *self.chosen) else match
+            self.explicit(name)
+            if name in (*self._ignored, *self.chosen)
+            else match or self.find(name)
             for name, match in zip(sides, pair or (None, None), strict=True)
         ]
 
@@ -171,7 +173,9 @@ class Matcher:
                 yield [Match(heading, rule, plain) for heading in found]
 
     def _is_from(self, catalogue: Catalogue, title: str) -> bool:
-        return bool(catalogue.mention and catalogue.mention in title) or any(
+        if catalogue.mention and catalogue.mention in title:
+            return True
+        return not self._plain.spelled(catalogue.unless, cased=True) and any(
             all(self._plain.spelled(group) for group in signature)
             for signature in catalogue.signatures
         )

@@ -52,7 +52,7 @@ class _Columns:
 
     def __init__(self, table: Any) -> None:
         self._is_arrow = isinstance(table, pa.Table | pa.RecordBatch)
-        self._is_pandas = hasattr(table, "iloc") and hasattr(table, "columns")
+        self._is_pandas = hasattr(table, "axes") and len(table.axes) == 2
         if isinstance(table, Mapping):
             table = {name: _joined(values) for name, values in table.items()}
         self._table = table

@@ -39,12 +39,13 @@ class Catalogue:
     """A catalogue whose names mean something of their own.
 
     It is known by `mention` in the file's title, or by a signature: a table needs
-    one column from each of that signature's groups.
+    one column from each of that signature's groups, and none spelled as in `unless`.
     """
 
     signatures: tuple[tuple[str, ...], ...]
     note: str
     mention: str = ""
+    unless: str = ""
     rules: tuple[Rule, ...] = ()
     unused: str = ""
     older_passbands: bool = False
@@ -76,12 +77,14 @@ CATALOGUES = (
     ),
     Catalogue(
         (
-            ("Source DR3Name", "RA_ICRS Gmag Plx", "Teff logg Dist AG"),
+            ("Source DR3Name", "RA_ICRS Gmag", "Teff logg Dist AG"),
+            ("RA_ICRS", "Gmag", "Plx", "Teff logg Dist AG"),
             ("A0 RPlx XPcont MCMCGSP", "Gmag", "Teff logg Dist AG"),
         ),
         "Read as VizieR's Gaia DR3, whose Teff, logg and [Fe/H] are GSP-Phot's. If "
         "they are your own, say so: --column teff=Teff.",
         mention="I/355/",
+        unless="e_Teff",
         rules=(
             Rule("teff_gspphot", "Teff"),
             Rule("logg_gspphot", "logg"),
@@ -123,7 +126,7 @@ GAIA_NAMES = (
 )
 
 _GAIA_COLOURS = "bp_rp BP RP BPmag RPmag GBP GRP GBP-GRP phot_bp_mean_mag"
-_OTHER_G_SURVEYS = "umag rmag imag zmag g-r"
+_OTHER_G_SURVEYS = "umag rmag imag zmag g-r i z"
 
 # Earlier rules outrank later ones.
 EVERYDAY = (
@@ -141,7 +144,14 @@ EVERYDAY = (
     # In VizieR, gmag is Sloan's or Pan-STARRS's and GMAG an absolute magnitude.
     Rule("phot_g_mean_mag", "Gmag G_mag", cased=True),
     Rule("phot_g_mean_mag", "gaia_g gaia_g_mag gaia_mag"),
-    Rule("phot_g_mean_mag", "G gmag", beside=_GAIA_COLOURS, unless=_OTHER_G_SURVEYS),
+    Rule("phot_g_mean_mag", "G", beside=_GAIA_COLOURS, unless=_OTHER_G_SURVEYS),
+    Rule(
+        "phot_g_mean_mag",
+        "gmag g_mag G_MAG",
+        cased=True,
+        beside=_GAIA_COLOURS,
+        unless=_OTHER_G_SURVEYS,
+    ),
     Rule("phot_bp_mean_mag", "BP BPmag GBP GBPmag gaia_bp gaia_bp_mag"),
     Rule("phot_rp_mean_mag", "RPmag GRPmag gaia_rp gaia_rp_mag"),
     Rule("phot_rp_mean_mag", "RP GRP", beside="BP GBP"),
@@ -162,6 +172,9 @@ EVERYDAY = (
     Rule("distance", "dist", unless="parallax plx"),
     Rule("ebv", "reddening"),
 )
+
+# Errors of a colour, which without their case and punctuation would be reddenings.
+FALSE_FRIENDS = ("e_B-V", "e_(B-V)")
 
 # The first of these that a table has is copied to the result under its own name.
 NAME_SPELLINGS = (

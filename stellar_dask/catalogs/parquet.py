@@ -29,7 +29,19 @@ class ParquetCatalogue:
         schema = self._file.schema_arrow
         if len(set(schema.names)) < len(schema):
             raise InputError("two of its columns have the same name. Rename one.")
-        self.header = Header(_with_astropy_units(schema))
+        self.header = Header(_with_astropy_units(schema), small_integers=self._is_small)
+
+    def _is_small(self, column: str) -> bool:
+        metadata = self._file.metadata
+        at = [each.path for each in metadata.schema].index(column)
+        ranges = (
+            metadata.row_group(group).column(at).statistics
+            for group in range(metadata.num_row_groups)
+        )
+        return all(
+            each and each.has_min_max and max(each.max, -each.min) < 2**53
+            for each in ranges
+        )
 
     def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         batches = self._file.iter_batches(
@@ -97,10 +109,14 @@ def _open(url: str) -> pq.ParquetFile:
     if url.lower().endswith(".gz"):
         source = io.BytesIO(read_whole(url, GZIPPED_LIMIT_BYTES, "Gzipped Parquet"))
     else:
-        source = pa.OSFile(url) if storage.is_local(url) else open_raw(url)
+        source = pa.OSFile(url) if storage.is_local(url) else open_raw(url, False)
     # A buffer streams each column; without one, Arrow holds a whole row group.
+    # From an object store it does so anyway, to make few and large requests.
     return pq.ParquetFile(
-        source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+        source,
+        buffer_size=1 << 20,
+        pre_buffer=not storage.is_local(url),
+        page_checksum_verification=True,
     )
 
 

@@ -54,6 +54,12 @@ def survey(file: InputFile, options: ReadOptions) -> Source:
             notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),
             recipe=recipe,
             details=header.details,
+            small_integers=frozenset(
+                name
+                for name, column in recipe.copied.items()
+                if header.schema.field(column).type == pa.int64()
+                and header.small_integers(column)
+            ),
         )
         if header.is_text:
             layout = _with_text_types(layout, pieces, options)

@@ -39,7 +39,7 @@ class Step:
 
     @property
     def formula(self) -> str:
-        text = self.operation.value.format(*(term.column for term in self.terms))
+        text = self.operation.value.format(*(t.column for t in self.terms), "error")
         return f"{text}, {self.floor_dex} dex or more" if self.floor_dex else text
 
 

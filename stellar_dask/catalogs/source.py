@@ -88,3 +88,4 @@ class Batch:
 
     stars: Stars
     carried: Mapping[str, pa.Array | pa.ChunkedArray]
+    fields: pa.Schema  # Of the carried columns, with their units and descriptions.

@@ -44,8 +44,7 @@ class Columns:
                 self._recipe.decimal_comma,
                 degrees / term.conversion.scale,
             )
-            is_log = INPUT_COLUMNS[name].unit.startswith(("mag", "dex"))
-            is_log = is_log and term.conversion.is_linear
+            is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
             values, infinite = cells.without_sentinels(values, is_log)
             faults = [mask for mask in (spoilt, infinite) if mask is not None]
             if faults:
@@ -121,7 +120,7 @@ def standardise(table: pa.Table, recipe: Recipe, carried: pa.Schema) -> Batch:
         malformed = cells.truths(columns.array(MALFORMED_COLUMN))
         faults.append((Status.MALFORMED_ROW, malformed))
     stars = Stars(table.num_rows, inputs, _status(faults), _flag_bits(flags))
-    return Batch(stars, arrays)
+    return Batch(stars, arrays, carried)
 
 
 def _copy(columns: Columns, field: pa.Field, recipe: Recipe) -> pa.Array:
