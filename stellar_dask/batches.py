@@ -1,5 +1,6 @@
 """The two things that pass between the layers: stars in, estimates out."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -85,6 +86,22 @@ def arrow_field(column: Column) -> pa.Field:
     """A field that carries the column's unit and description."""
     metadata = {"unit": column.unit, "description": column.description}
     return pa.field(column.name, pa.type_for_alias(column.dtype), metadata=metadata)
+
+
+def pandas_metadata(carried: pa.Schema) -> str:
+    """Ask pandas for nullable integers, or one null id would round all the others."""
+    columns = [
+        {
+            "name": field.name,
+            "field_name": field.name,
+            "pandas_type": str(field.type),
+            "numpy_type": str(field.type).capitalize().replace("Uint", "UInt"),
+            "metadata": None,
+        }
+        for field in carried
+        if pa.types.is_integer(field.type)
+    ]
+    return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})
 
 
 # These two build from buffers because `pa.array` imports pandas, which a worker can

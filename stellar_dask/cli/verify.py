@@ -38,7 +38,7 @@ def verify(
         lines = "".join(f"\n  {fault}" for fault in found)
         raise ResultError(
             f"{folder.url} failed verification:{lines}\n"
-            "Delete any damaged part, then run the job again to redo only what is missing."
+            "Delete any damaged part, then run the job again to redo what is missing."
         )
     print(
         f"Verified: {provenance.rows:,} rows in {len(provenance.parts):,} parts, "

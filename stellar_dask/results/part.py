@@ -9,7 +9,7 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stellar_dask.batches import arrow_field
+from stellar_dask.batches import arrow_field, pandas_metadata
 from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS, ORIGIN_COLUMNS
 
 FORMAT_VERSION = 1
@@ -34,25 +34,9 @@ def result_schema(
         [*carried, *map(arrow_field, _OUR_COLUMNS.values())],
         metadata={
             METADATA_KEY: json.dumps(label),
-            b"pandas": _pandas_metadata(carried),
+            b"pandas": pandas_metadata(carried),
         },
     )
-
-
-def _pandas_metadata(carried: pa.Schema) -> str:
-    """Ask pandas for nullable integers, or one null id would round all the others."""
-    columns = [
-        {
-            "name": field.name,
-            "field_name": field.name,
-            "pandas_type": str(field.type),
-            "numpy_type": str(field.type).capitalize().replace("Uint", "UInt"),
-            "metadata": None,
-        }
-        for field in carried
-        if pa.types.is_integer(field.type)
-    ]
-    return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})
 
 
 class _HashingSink:

@@ -123,8 +123,8 @@ def read_provenance(folder: Folder) -> Provenance | None:
         stored = json.loads(content)
         if stored["format_version"] > FORMAT_VERSION:
             raise ResultError(
-                f"{url} has format version {stored['format_version']}, but this release "
-                f"reads up to {FORMAT_VERSION}. Upgrade stellar-dask."
+                f"{url} has format version {stored['format_version']}, but this "
+                f"release reads up to {FORMAT_VERSION}. Upgrade stellar-dask."
             )
         return Provenance.model_validate(stored)
     except (ValueError, KeyError, TypeError, ValidationError) as error:

@@ -53,7 +53,7 @@ def open_result(location: str | os.PathLike[str], *, partial: bool = False) -> R
     if not provenance.complete and not partial:
         raise IncompleteError(
             f"{folder.url} is incomplete: it holds {provenance.rows:,} of "
-            f"{provenance.expected_rows:,} rows. Run its job again to finish it, or ask "
-            "for the partial result (--partial, or partial=True)."
+            f"{provenance.expected_rows:,} rows. Run its job again to finish it, or "
+            "ask for the partial result (--partial, or partial=True)."
         )
     return Result(folder, provenance)

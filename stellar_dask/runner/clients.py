@@ -19,6 +19,7 @@ from stellar_dask.runner.settings import LOOPBACK, ClusterSettings
 
 WORKER_BYTES = 2**30
 CONNECT_SECONDS = 15
+ARCHIVE_LOGIN_PREFIX = "STELLAR_DASK_ARCHIVE_"
 
 
 @contextmanager
@@ -38,6 +39,7 @@ def open_client(
                 kind, starting = "slurm", slurm_cluster(settings.slurm)
             else:
                 kind, starting = "local", _local_cluster(settings.workers)
+            stack.enter_context(_archive_login_hidden())
             cluster = stack.enter_context(starting)
             yield stack.enter_context(Client(cluster, set_as_default=False)), kind
 
@@ -97,3 +99,14 @@ def _main_module_hidden() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
+
+
+@contextmanager
+def _archive_login_hidden() -> Iterator[None]:
+    """Workers and batch jobs inherit the environment, and have no use for a login."""
+    names = [name for name in os.environ if name.startswith(ARCHIVE_LOGIN_PREFIX)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
-from distributed.comm import CommClosedError
+from distributed.comm.core import CommClosedError
 
 from stellar_dask import __version__
 from stellar_dask.batches import Item, Outcome
@@ -37,7 +37,7 @@ class DaskWorkers(Workers):
         self.kind = kind
         self.wait_seconds = wait_seconds
         self.say = say
-        self.address = client.scheduler.address
+        self.address = client.scheduler_info()["address"]
 
     def finishing(
         self,
@@ -45,8 +45,8 @@ class DaskWorkers(Workers):
         items: Sequence[Item],
         on_lost: Callable[[Item], Outcome] | None = None,
     ) -> Iterator[tuple[int, Outcome]]:
-        done: SimpleQueue[Future] = SimpleQueue()
-        indexes: dict[Future, int] = {}
+        done: SimpleQueue[Future[Any]] = SimpleQueue()
+        indexes: dict[Future[Any], int] = {}
         losses = Counter[int]()
         name = getattr(function, "func", function).__name__
 
@@ -92,7 +92,7 @@ class DaskWorkers(Workers):
             for future in indexes:
                 future.release()
 
-    def _next(self, done: SimpleQueue[Future]) -> Future:
+    def _next(self, done: SimpleQueue[Future[Any]]) -> Future[Any]:
         while True:
             try:
                 return done.get(timeout=POLL_SECONDS)
@@ -106,8 +106,8 @@ class DaskWorkers(Workers):
             waited = time.monotonic() - started
             if waited > self.wait_seconds:
                 raise ClusterError(
-                    f"No worker joined {self.address} in {self.wait_seconds:g} s. Start "
-                    "some, or allow longer with --wait. Finished parts are kept."
+                    f"No worker joined {self.address} in {self.wait_seconds:g} s. "
+                    "Start some, or allow longer with --wait. Finished parts are kept."
                 )
             if waited >= reminders * REMINDER_SECONDS:
                 self.say(

@@ -43,7 +43,7 @@ def run_job(
 ) -> Result:
     """Run or resume the job. Anything short of a complete result raises."""
     with storage_errors(job.output):
-        request = resolve(job, observer)
+        request = resolve(job, observer, overwrite=overwrite)
         folder = request.folder
         resume.refuse_foreign_files(folder)
         with locked(folder) as lock_name:
@@ -178,8 +178,8 @@ class _Run:
         )
         state = "is unchanged" if self.is_replacing else "is incomplete"
         return IncompleteError(
-            f"{cause}\n{self.folder.url} {state}. {provenance.rows:,} rows are done and "
-            "kept: mend the cause and run again to do only the rest."
+            f"{cause}\n{self.folder.url} {state}. {provenance.rows:,} rows are done "
+            "and kept: mend the cause and run again to do only the rest."
         )
 
 

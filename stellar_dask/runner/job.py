@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from stellar_dask.catalogs.archive.settings import ArchiveSettings
+from stellar_dask.catalogs.archive.settings import ArchiveSettings, Join
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import SettingsError
 from stellar_dask.runner.settings import (
@@ -106,9 +106,10 @@ def _anchored(job: Job, folder: Path, given: Mapping[str, Any]) -> Job:
     return job.model_copy(update=changes)
 
 
-_TABLES = {
+_TABLES: dict[tuple[str, ...], type[BaseModel]] = {
     (): Job,
     ("archive",): ArchiveSettings,
+    ("archive", "join"): Join,
     ("cluster",): ClusterSettings,
     ("cluster", "slurm"): SlurmSettings,
 }

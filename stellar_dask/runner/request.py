@@ -68,7 +68,7 @@ class Request:
         return [json.loads(record) for record in records if record]
 
 
-def resolve(job: Job, observer: Observer) -> Request:
+def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request:
     folder = Folder(absolute(job.output))
     model = load_model(job.model)
     if job.archive:
@@ -84,6 +84,7 @@ def resolve(job: Job, observer: Observer) -> Request:
                 job.keep,
                 on_progress,
                 observer.say,
+                overwrite=overwrite,
             )
         keep = tuple(dict.fromkeys((*job.keep, *record.keep)))
         job = job.model_copy(update={"inputs": (fetched,), "keep": keep})

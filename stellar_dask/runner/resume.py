@@ -35,8 +35,9 @@ def refuse_foreign_files(folder: Folder) -> None:
         }
     if names:
         raise ResultError(
-            f"{folder.url} holds files that no run of ours wrote, such as {min(names)}. "
-            "Move them, or give a new or empty folder; --overwrite never removes them."
+            f"{folder.url} holds files that no run of ours wrote, such as "
+            f"{min(names)}. Move them, or give a new or empty folder; --overwrite "
+            "never removes them."
         )
 
 

@@ -125,11 +125,6 @@ class PartRows:
             for batch in read_piece(item.layout, piece):
                 yield self._table(batch, item.layout.url, piece.first_row + rows)
                 rows += batch.stars.rows
-            if piece.counted and rows != piece.rows:
-                raise InputError(
-                    f"{item.layout.url} gave {rows:,} rows where {piece.rows:,} were "
-                    "counted. If it was being written, run again once it is whole."
-                )
             self.spans.append(Span(item.file, item.piece_index, piece.first_row, rows))
 
     def _table(self, batch: Batch, url: str, first_row: int) -> pa.Table:

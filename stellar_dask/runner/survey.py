@@ -3,6 +3,8 @@
 import hashlib
 from dataclasses import dataclass
 
+from stellar_dask.catalogs.faults import reading_errors
+from stellar_dask.catalogs.files import describe_file
 from stellar_dask.catalogs.reading import survey
 from stellar_dask.catalogs.source import InputFile, ReadOptions, Source
 from stellar_dask.errors import InputError
@@ -40,16 +42,11 @@ def fingerprint(file: InputFile) -> str:
     the same bytes, makes it another file.
     """
     filesystem, path = locate(file.url)
-    try:
+    with reading_errors(file.url):
         if file.size_bytes <= WHOLE_HASH_BYTES:
             return "sha256:" + hashlib.sha256(filesystem.cat_file(path)).hexdigest()
         head = filesystem.cat_file(path, start=0, end=END_BYTES)
         tail = filesystem.cat_file(path, start=file.size_bytes - END_BYTES)
-    except OSError as error:
-        raise InputError(
-            f"{file.url} cannot be read: {error.strerror or error}. Check that it is "
-            "there, and readable, on every worker."
-        ) from error
     return "ends:" + hashlib.sha256(head + tail + file.stamp.encode()).hexdigest()
 
 
@@ -58,6 +55,6 @@ def changed_input(known: tuple[str, str | None]) -> str | None:
     path, recorded = known
     try:
         is_same = fingerprint(describe_file(path)) == recorded
-    except (InputError, OSError):
+    except InputError:
         return f"the input {path} cannot be reached from here, so it was not compared."
     return None if is_same else f"the input {path} has changed since the run."

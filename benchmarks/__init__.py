@@ -1,0 +1,1 @@
+"""Each feature timed beside its baseline: `python -m benchmarks --help`."""
