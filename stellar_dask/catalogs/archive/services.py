@@ -27,6 +27,10 @@ SERVICES = {
         "https://tapvizier.cds.unistra.fr/TAPVizieR/tap",
         '"I/355/gaiadr3"',
         '"I/355/paramp"',
-        {"mass_flame": "Mass-Flame", "radius_flame": "Rad-Flame"},
+        {
+            f"{ours}_flame{side}": f"{prefix}{theirs}-Flame"
+            for ours, theirs in (("mass", "Mass"), ("radius", "Rad"))
+            for side, prefix in (("", ""), ("_lower", "b_"), ("_upper", "B_"))
+        },
     ),
 }

@@ -61,6 +61,7 @@ class ArchiveSettings(BaseModel):
     table: TableName | None = None
     release: Annotated[str, Field(pattern=r"^E?DR\d$")] | None = None
     columns: dict[str, str] = Field(default_factory=dict)  # Our name: the table's.
+    units: dict[str, str] = Field(default_factory=dict)
     join: tuple[Join, ...] = ()
     flame: bool = False
 
@@ -121,6 +122,12 @@ class ArchiveSettings(BaseModel):
     @property
     def source_table(self) -> str:
         return self.table or SERVICES[self.service].table
+
+    @property
+    def source_release(self) -> str:
+        """The release that the table's ids belong to."""
+        named = re.search(r"E?DR\d", self.source_table.upper())
+        return self.release or (named[0] if named else "DR3")
 
     def relative_to(self, folder: str | os.PathLike[str]) -> Self:
         """These settings with their files looked for from `folder`."""

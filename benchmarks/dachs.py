@@ -1,0 +1,93 @@
+"""Load tables into the DaCHS that .ci/install-dachs sets up. Needs root."""
+
+import fcntl
+import hashlib
+import io
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+INPUTS = Path("/var/gavo/inputs")
+_SQL_TYPES = {"int64": "bigint", "double": "double precision", "float": "real"}
+# As ESA's archive spells them, by the start of a column's name.
+_UNITS = {
+    "parallax_over": "",
+    "parallax": "mas",
+    "radius": "solRad",
+    "mass": "solMass",
+    "ra": "deg",
+    "dec": "deg",
+    "pm": "mas.yr**-1",
+    "phot": "mag",
+    "bp_rp": "mag",
+    "ag": "mag",
+    "teff": "K",
+    "logg": "log(cm.s**-2)",
+    "mh": "'dex'",
+}
+
+
+def load_tables(schema: str, tables: Mapping[str, pa.Table]) -> None:
+    """Publish `tables` over TAP, unless just these rows are there already."""
+    descriptor = _descriptor(schema, tables)
+    texts = {name: _csv(table) for name, table in tables.items()}
+    digest = hashlib.sha256(b"".join([descriptor.encode(), *texts.values()]))
+    folder = INPUTS / schema
+    folder.mkdir(exist_ok=True)
+    stamp = folder / "loaded"
+    with (INPUTS / ".loading").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if stamp.exists() and stamp.read_text() == digest.hexdigest():
+            return
+        stamp.unlink(missing_ok=True)
+        (folder / "q.rd").write_text(descriptor)
+        _as_owner("dachs", "imp", f"{schema}/q")
+        for name, text in texts.items():
+            # DaCHS's own importer is a hundred times slower.
+            copy = f"COPY {schema}.{name} FROM STDIN CSV HEADER"
+            _as_owner(
+                "psql", "gavo", "-c", copy, "-c", f"ANALYZE {schema}.{name}", stdin=text
+            )
+        stamp.write_text(digest.hexdigest())
+
+
+def _csv(table: pa.Table) -> bytes:
+    text = io.BytesIO()
+    pyarrow.csv.write_csv(table, text)
+    return text.getvalue()
+
+
+def _as_owner(*command: str, stdin: bytes = b"") -> None:
+    done = subprocess.run(
+        ["runuser", "-u", "dachsroot", "--", *command],
+        input=stdin,
+        capture_output=True,
+        cwd="/",
+    )
+    if done.returncode:
+        raise RuntimeError((done.stdout + done.stderr).decode())
+
+
+def _descriptor(schema: str, tables: Mapping[str, pa.Table]) -> str:
+    def column(field: pa.Field) -> str:
+        unit = next(
+            (u for start, u in _UNITS.items() if field.name.startswith(start)), ""
+        )
+        kind = _SQL_TYPES[str(field.type)]
+        is_id = field.name == "source_id"
+        return f'<column name="{field.name}" type="{kind}" unit="{unit}" required="{is_id}"/>'
+
+    definitions = "".join(
+        f'<table id="{name}" onDisk="True" adql="True" primary="source_id">'
+        f"{''.join(map(column, table.schema))}</table>"
+        for name, table in tables.items()
+    )
+    makes = "".join(f'<make table="{name}"/>' for name in tables)
+    return (
+        f'<resource schema="{schema}"><meta name="title">Test rows</meta>'
+        f'<meta name="description">For tests and benchmarks.</meta>{definitions}'
+        f'<data id="import">{makes}</data></resource>'
+    )

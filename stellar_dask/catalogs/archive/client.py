@@ -1,0 +1,110 @@
+"""Queries whose answers are proven whole against the server's own counts."""
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+
+import pyarrow as pa
+
+from stellar_dask.catalogs.archive import answers
+from stellar_dask.catalogs.archive.connection import Connection
+from stellar_dask.catalogs.archive.faults import SpoiltAnswerError, TruncatedError
+from stellar_dask.catalogs.archive.jobs import SUBMISSIONS, Jobs
+from stellar_dask.errors import ArchiveError
+
+# A server that gives fewer rows than this is failing, not limiting.
+_SMALLEST_ROW_LIMIT = 8
+_MOST_COLUMNS = 10_000
+
+
+class Client:
+    """Runs queries, and learns the server's row limit from those that it cuts."""
+
+    def __init__(self, connection: Connection, jobs: Jobs) -> None:
+        self.row_limit = sys.maxsize
+        self._connection = connection
+        self._jobs = jobs
+        self._learning = threading.Lock()
+
+    def column_names(self, table: str) -> list[str]:
+        """The table's columns as TAP_SCHEMA spells them; none if it is unknown."""
+        spellings = dict.fromkeys([table, table.replace('"', ""), table.lower()])
+        listed = ", ".join(f"'{name}'" for name in spellings)
+        source = f"FROM TAP_SCHEMA.columns WHERE table_name IN ({listed})"
+
+        def ask() -> list[str]:
+            [count] = _only_row(self._at_once(f"SELECT COUNT(*) AS n {source}"))
+            names = self._at_once(f"SELECT column_name {source}").column(0).to_pylist()
+            if len(names) != count:
+                raise SpoiltAnswerError(f"it listed {len(names)} of {count} columns")
+            return [str(name) for name in names]
+
+        return self._connection.retrying(ask, SpoiltAnswerError, SUBMISSIONS)
+
+    def _at_once(self, adql: str) -> pa.Table:
+        form = {"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "votable"}
+        form |= {"MAXREC": str(_MOST_COLUMNS), "QUERY": adql}
+        url = f"{self._connection.url}/sync"
+        send = partial(self._connection.send, "POST", url, form)
+        return answers.read_answer(self._connection.retrying(send).content).table
+
+    def totals(self, adql: str) -> list[object]:
+        """The one row of a query such as SELECT COUNT(*)."""
+        return self._connection.retrying(
+            lambda: _only_row(self._jobs.run(adql, 2).table),
+            SpoiltAnswerError,
+            SUBMISSIONS,
+        )
+
+    def rows(self, adql: str, count: int) -> pa.Table:
+        """The answer to a query for which the server has counted `count` rows."""
+        return self.proven(adql, count, count, len)
+
+    def proven(
+        self, adql: str, most_rows: int, count: int, tally: Callable[[pa.Table], int]
+    ) -> pa.Table:
+        """An answer of at most `most_rows` rows whose tally is the server's count."""
+        sizes: list[int] = []
+        while most_rows < self.row_limit:
+            # Servers report an overflow when the rows merely equal the maximum.
+            answer = self._jobs.run(adql, most_rows + 1)
+            found, size = tally(answer.table), len(answer.table)
+            if found == count and not answer.overflowed:
+                return answer.table
+            # A silent limit cuts every answer at the same row; a mishap does not.
+            is_cut = found <= count and (answer.overflowed or size in sizes)
+            if is_cut and size <= most_rows and self._learn(size, answer.overflowed):
+                break
+            sizes.append(size)
+            if len(sizes) == SUBMISSIONS:
+                raise ArchiveError(
+                    f"The archive counted {count:,} rows but gave {found:,}"
+                    f"{' and reported an overflow' * answer.overflowed}, so the answer "
+                    "is truncated or wrong and was not kept. Try again later. If the "
+                    "table has changed since the count, fetch into a new folder."
+                )
+        raise TruncatedError(
+            f"The archive truncates answers at {self.row_limit:,} rows, and these "
+            f"{count:,} cannot be split by source_id. Log in for a higher limit, or "
+            "select with --where or --cone, or with a query that gives source_id and "
+            "has no TOP, OFFSET, ORDER BY or WITH."
+        )
+
+    def _learn(self, limit: int, is_stated: bool) -> bool:
+        """Take `limit` as the server's, unless it is not to be believed."""
+        with self._learning:
+            is_second = limit < self.row_limit < sys.maxsize
+            if limit < _SMALLEST_ROW_LIMIT or (is_second and not is_stated):
+                return False
+            if limit < self.row_limit:
+                self.row_limit = limit
+                self._connection.say(f"The archive gives {limit:,} rows at a time.")
+            return True
+
+
+def _only_row(table: pa.Table) -> list[object]:
+    row = [column[0].as_py() for column in table.columns] if len(table) == 1 else []
+    if not (row and isinstance(row[0], int)):
+        raise SpoiltAnswerError("it answered a count with no number")
+    return row

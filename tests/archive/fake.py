@@ -1,0 +1,241 @@
+"""A small TAP server on SQLite, for the faults that a real one will not stage."""
+
+import itertools
+import math
+import re
+import sqlite3
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl
+from xml.sax.saxutils import escape, quoteattr
+
+import numpy as np
+import pandas as pd
+
+STALL, HANG_UP = object(), object()
+
+
+@dataclass
+class Request:
+    method: str
+    path: str
+    form: dict
+    cookie: str
+    query: str = ""  # The ADQL of the job that the request is about.
+
+    @property
+    def step(self):
+        if self.method == "DELETE":
+            return "delete"
+        last = self.path.rpartition("/")[2]
+        if last == "phase":
+            return "start" if self.method == "POST" else "poll"
+        return "submit" if last == "async" else last
+
+    @property
+    def is_piece(self):
+        return self.step == "result" and "COUNT(" not in self.query
+
+
+@dataclass
+class Response:
+    body: bytes = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    seconds_per_byte: float = 0
+
+
+def simulated_sources(rows=600):
+    """Odd ids above 2^53, a third of them packed into one dense range."""
+    random = np.random.default_rng(1)
+    dense = 2**61 + np.arange(rows // 3) * 2
+    sparse = random.integers(2**53, 2**62, rows - len(dense))
+    parallax = random.uniform(1, 20, rows)
+    return pd.DataFrame(
+        {
+            "source_id": np.sort(np.concatenate([dense, sparse]) | 1),
+            "ra": random.uniform(0, 360, rows),
+            "dec": random.uniform(-60, 60, rows),
+            "parallax": parallax,
+            "parallax_error": 0.02,
+            "ruwe": 1.0,
+            "phot_g_mean_mag": 14.7 - 5 * np.log10(parallax),
+            "bp_rp": random.uniform(0.75, 0.9, rows),
+            "teff_gspphot": np.where(np.arange(rows) % 4, 5700.0, np.nan),
+            "pmra": random.normal(0, 30, rows),
+        }
+    )
+
+
+class FakeArchive:
+    """`fault(request, respond)` may answer in place of the server, or spoil its answer."""
+
+    def __init__(self, tls=None):
+        self.fault = lambda request, respond: respond()
+        self.row_limit, self.is_silent = math.inf, False
+        self.units, self.logins, self.jobs, self.requests = {}, {}, {}, []
+        self.most_jobs = 0
+        self.closing, self._lock = threading.Event(), threading.Lock()
+        self._job_numbers = itertools.count(1)
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        self._database.create_function("FLOOR", 1, math.floor)
+        for schema in ("TAP_SCHEMA", "gaiadr3", "gaiadr4"):
+            self._database.execute(f"ATTACH ':memory:' AS {schema}")
+        self._database.execute(
+            "CREATE TABLE TAP_SCHEMA.columns (table_name, column_name)"
+        )
+        self.sources = simulated_sources()
+        self.add_table("gaiadr3.gaia_source", self.sources)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.archive = self
+        self._server.handle_error = lambda *arguments: None  # A client that left.
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        scheme, port = "https" if tls else "http", self._server.server_port
+        self.url = f"{scheme}://127.0.0.1:{port}/tap-server/tap"
+        threading.Thread(target=self._server.serve_forever, args=[0.02]).start()
+
+    def close(self):
+        self.closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+        self._database.close()
+
+    def heal(self):
+        self.fault = lambda request, respond: respond()
+        self.requests = []
+
+    def add_table(self, name, frame):
+        columns = ", ".join(f'"{column}"' for column in frame)
+        self._database.execute(f"CREATE TABLE {name} ({columns})")
+        self._database.executemany(
+            f"INSERT INTO {name} VALUES ({', '.join('?' * frame.shape[1])})",
+            frame.itertuples(index=False),
+        )
+        self._database.executemany(
+            "INSERT INTO TAP_SCHEMA.columns VALUES (?, ?)", [(name, c) for c in frame]
+        )
+
+    def queries(self):
+        return [each.form["QUERY"] for each in self.requests if each.step == "submit"]
+
+    def respond(self, request):
+        with self._lock:
+            if request.step == "login":
+                return self._log_in(request.form)
+            if not request.path.startswith("/tap-server/tap/"):
+                return Response(b"No such page", 404)
+            if self.logins and request.cookie != "JSESSIONID=opened":
+                return Response(b"Log in first", 401)
+            if request.step == "sync":
+                return self._execute(request.form)
+            if request.step == "submit":
+                job_id = f"{next(self._job_numbers)}O"
+                self.jobs[job_id] = {"form": request.form, "phase": "PENDING"}
+                self.most_jobs = max(self.most_jobs, len(self.jobs))
+                return Response(b"", 303, {"Location": f"{self.url}/async/{job_id}"})
+            return self._about_job(request, _job_id(request.path))
+
+    def _log_in(self, form):
+        if self.logins.get(form["username"]) != form["password"]:
+            return Response(f"Bad credentials {form}".encode(), 401)
+        return Response(
+            b"OK", 200, {"Set-Cookie": "JSESSIONID=opened; Path=/tap-server"}
+        )
+
+    def _about_job(self, request, job_id):
+        if not (job := self.jobs.get(job_id)):
+            return Response(b"No such job", 404)
+        if request.step == "poll":
+            return Response(job["phase"].encode())
+        if request.step == "start":
+            job["answer"] = self._execute(job["form"])
+            job["phase"] = "COMPLETED" if job["answer"].status == 200 else "ERROR"
+        elif request.step == "delete":
+            del self.jobs[job_id]
+        else:
+            return Response(job["answer"].body)
+        return Response(b"", 303, {"Location": f"{self.url}/async"})
+
+    def _execute(self, form):
+        sql = re.sub(r"SELECT TOP (\d+) ([^)]*)", r"SELECT \2 LIMIT \1", form["QUERY"])
+        try:
+            cursor = self._database.execute(sql)
+        except sqlite3.Error as error:
+            return Response(error_document(str(error)), 500)
+        rows, limit = cursor.fetchall(), min(self.row_limit, int(form["MAXREC"]))
+        names = [column[0] for column in cursor.description]
+        overflows = len(rows) >= limit and not self.is_silent
+        return Response(self._votable(names, rows, limit, overflows))
+
+    def _votable(self, names, rows, limit, overflows):
+        """With upper-case IDs beside the names, as ESA's archive has."""
+        fields = []
+        for at, name in enumerate(names):
+            kind = next((type(row[at]) for row in rows if row[at] is not None), None)
+            kind = kind or (int if name.endswith("_id") else float)
+            datatype = {int: '"long"', float: '"double"', str: '"char" arraysize="*"'}
+            fields.append(
+                f"<FIELD ID={quoteattr(name.upper())} name={quoteattr(name)} "
+                f'datatype={datatype[kind]} unit="{self.units.get(name, "")}"/>'
+            )
+        body = "".join(
+            "<TR>{}</TR>\n".format(
+                "".join(f"<TD>{'' if c is None else escape(str(c))}</TD>" for c in row)
+            )
+            for row in rows[:limit]
+        )
+        table = f"<TABLE>{''.join(fields)}<DATA><TABLEDATA>{body}</TABLEDATA></DATA></TABLE>"
+        return _document(status("OK") + table + status("OVERFLOW") * overflows)
+
+
+def status(value, words=""):
+    return f'<INFO name="QUERY_STATUS" value="{value}">{escape(words)}</INFO>'
+
+
+def error_document(words):
+    return _document(status("ERROR", words))
+
+
+def _document(content):
+    resource = f'<RESOURCE type="results">{content}</RESOURCE>'
+    return f'<?xml version="1.0"?><VOTABLE version="1.4">{resource}</VOTABLE>'.encode()
+
+
+def _job_id(path):
+    return path.partition("/async/")[2].partition("/")[0]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        archive = self.server.archive
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        form, cookie = dict(parse_qsl(body)), self.headers.get("Cookie", "")
+        job = archive.jobs.get(_job_id(self.path), {"form": form})
+        query = job["form"].get("QUERY", "")
+        request = Request(self.command, self.path, form, cookie, query)
+        archive.requests.append(request)
+        response = archive.fault(request, lambda: archive.respond(request))
+        if response is STALL:
+            archive.closing.wait()
+        if response in (STALL, HANG_UP):
+            return
+        self.send_response(response.status)
+        headers = {"Content-Length": len(response.body)} | response.headers
+        for name, value in headers.items():
+            if value is not None:
+                self.send_header(name, value)
+        self.end_headers()
+        if not response.seconds_per_byte:
+            self.wfile.write(response.body)
+            return
+        for byte in response.body:
+            self.wfile.write(bytes([byte]))
+            if archive.closing.wait(response.seconds_per_byte):
+                return
+
+    do_GET = do_POST = do_DELETE = answer
+
+    def log_message(self, *arguments):
+        pass
