@@ -1,0 +1,1 @@
+"""A result as one CSV, ECSV, FITS or VOTable file, or as a HATS catalogue."""

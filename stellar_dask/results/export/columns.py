@@ -1,0 +1,129 @@
+"""A result's columns, narrowed to the few types that astronomy's formats all have."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_INTEGERS = (pa.int16(), pa.int32(), pa.int64())
+
+
+@dataclass(frozen=True)
+class PlainColumn:
+    """A column of booleans, numbers or text, with its unit and meaning."""
+
+    name: str
+    type: pa.DataType
+    unit: str
+    description: str
+
+    @classmethod
+    def of(cls, field: pa.Field) -> Self:
+        labels = field.metadata or {}
+        unit, description = (labels.get(key, b"") for key in (b"unit", b"description"))
+        return cls(
+            field.name, _plain_type(field.type), unit.decode(), description.decode()
+        )
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.type == pa.string())
+
+    def convert(self, values: pa.ChunkedArray) -> pa.Array:
+        """The values in this type. Dictionary-encoded text stays so."""
+        array = values.combine_chunks()
+        if pa.types.is_dictionary(array.type):
+            if self.is_text and array.type.value_type == pa.string():
+                return array
+            array = array.dictionary_decode()
+        if self.is_text and not _casts_to_text(array.type):
+            return pa.array(map(_as_text, array.to_pylist()), pa.string())
+        return array.cast(self.type)
+
+
+@dataclass
+class Extent:
+    """What a column holds, which a format of fixed-width rows must know first."""
+
+    has_nulls: bool = False
+    least: int = 0
+    most: int = 0
+    most_bytes: int = 1
+    is_ascii: bool = True
+
+    def include(self, values: pa.Array) -> None:
+        self.has_nulls |= values.null_count > 0
+        if pa.types.is_dictionary(values.type):
+            values = values.dictionary
+        if values.null_count == len(values):
+            return
+        if pa.types.is_integer(values.type):
+            least, most = pc.min_max(values).as_py().values()
+            self.least, self.most = min(self.least, least), max(self.most, most)
+        else:
+            longest = pc.max(pc.binary_length(values)).as_py()
+            self.most_bytes = max(self.most_bytes, longest)
+            self.is_ascii &= pc.all(pc.string_is_ascii(values)).as_py()
+
+
+@dataclass(frozen=True)
+class FixedColumn(PlainColumn):
+    """A plain column whose every value fits one width, and leaves room for a null."""
+
+    extent: Extent
+
+
+def fixed_columns(
+    columns: list[PlainColumn], tables: Iterable[pa.Table]
+) -> list[FixedColumn]:
+    """`tables` must hold every column that `needs_measuring`."""
+    extents = {column.name: Extent() for column in columns}
+    for table in tables:
+        for column in filter(needs_measuring, columns):
+            extents[column.name].include(column.convert(table[column.name]))
+    return [_fixed(column, extents[column.name]) for column in columns]
+
+
+def needs_measuring(column: PlainColumn) -> bool:
+    return column.is_text or pa.types.is_integer(column.type)
+
+
+def _fixed(column: PlainColumn, extent: Extent) -> FixedColumn:
+    kind = column.type
+    if pa.types.is_integer(kind):
+        # Signed, with the least value left free to stand for null; or else digits.
+        kind = next((t for t in _INTEGERS if _holds(t, kind, extent)), pa.string())
+        extent.most_bytes = max(len(str(extent.least)), len(str(extent.most)))
+    return FixedColumn(column.name, kind, column.unit, column.description, extent)
+
+
+def _holds(candidate: pa.DataType, original: pa.DataType, extent: Extent) -> bool:
+    limits = np.iinfo(str(candidate))
+    return bool(
+        candidate.bit_width >= original.bit_width
+        and limits.min < extent.least
+        and extent.most <= limits.max
+    )
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_dictionary(kind):
+        return _plain_type(kind.value_type)
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    return kind if any(test(kind) for test in tests) else pa.string()
+
+
+def _casts_to_text(kind: pa.DataType) -> bool:
+    return not (pa.types.is_nested(kind) or "binary" in str(kind))
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if value is None else json.dumps(value, default=str)

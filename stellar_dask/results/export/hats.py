@@ -1,0 +1,218 @@
+"""A result as a HATS catalogue, which LSDB can cone-search and crossmatch."""
+
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from stellar_dask import __version__
+from stellar_dask.batches import Spread
+from stellar_dask.errors import ResultError
+from stellar_dask.folders import Folder
+from stellar_dask.locks import LOCK_PREFIX, locked
+from stellar_dask.results.export.target import already_exists, refuse_harm_to_run
+from stellar_dask.results.export.tile_tasks import (
+    Gathering,
+    SortedRows,
+    Workshop,
+    sort_part,
+    write_tile,
+)
+from stellar_dask.results.export.tiling import (
+    KEY_COLUMN,
+    KEY_ORDER,
+    NO_POSITION,
+    Tile,
+    plan_tiles,
+)
+from stellar_dask.results.part_reading import result_schema_of, stored_parts
+from stellar_dask.results.provenance import PROVENANCE_NAME, write_provenance
+from stellar_dask.results.result import Result
+from stellar_dask.storage import atomic_output, is_local, locate, storage_errors
+
+TILE_ROWS = 1_000_000
+# This many sampled rows in a full tile know its size to 3%.
+SAMPLED_PER_TILE = 1000
+PROPERTIES_NAME = "hats.properties"
+UNPLACED_NAME = "rows_without_position.parquet"
+# In the order in which they are put in place: a catalogue opens only with the last.
+_ENTRIES = (
+    *("dataset", UNPLACED_NAME, "partition_info.csv"),
+    *(PROVENANCE_NAME, PROPERTIES_NAME),
+)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What was written: the rows of each tile, and those that fit in none."""
+
+    tile_rows: dict[Tile, int]
+    unplaced_rows: int
+
+
+def export_hats(
+    result: Result,
+    url: str,
+    workers: AbstractContextManager[Spread],
+    on_progress: Callable[[int, int], None],
+    *,
+    overwrite: bool = False,
+) -> Catalogue:
+    """Build the catalogue beside `url`, then move it there.
+
+    `workers` starts after the checks, and stops before scratch files are removed.
+    """
+    _check_target(result, url, overwrite)
+    parent, _, name = url.rpartition("/")
+    folder = Folder(f"{parent}/.{name}.building")
+    with storage_errors(url), locked(folder) as lock_name:
+        workshop = Workshop(folder, lock_name)
+        try:
+            _clear(folder)
+            with workers as spread:
+                builder = _Builder(result, workshop, spread, on_progress)
+                catalogue = builder.build()
+            _write_description(folder, name, result, builder.schema, catalogue)
+            _move(folder, Folder(url))
+        finally:
+            _clear(folder)
+    folder.remove_if_empty()
+    return catalogue
+
+
+def _check_target(result: Result, url: str, overwrite: bool) -> None:
+    refuse_harm_to_run(result, url)
+    names = result_schema_of(result).names
+    if not {"ra", "dec"} <= set(names):
+        raise ResultError(
+            f"{result.folder.url} has no ra and dec, by which HATS places each row. "
+            "Run on inputs that have them, or export to another format."
+        )
+    with storage_errors(url):
+        entries = Folder(url).sizes().keys()
+        within = Folder(f"{url}/dataset").sizes()
+    is_tiles = all(name.startswith(("Norder=", "_common")) for name in within)
+    if entries and not (within and is_tiles and entries <= set(_ENTRIES)):
+        raise ResultError(
+            f"{url} holds files that `export` did not write. Choose another folder."
+        )
+    if entries and not overwrite:
+        raise already_exists(url)
+
+
+class _Builder:
+    def __init__(
+        self,
+        result: Result,
+        workshop: Workshop,
+        spread: Spread,
+        on_progress: Callable[[int, int], None],
+    ) -> None:
+        self.result = result
+        self.workshop = workshop
+        self.spread = spread
+        self.on_progress = on_progress
+        self.moves = 0
+        schema = result_schema_of(result)
+        self.schema = schema.insert(0, pa.field(KEY_COLUMN, pa.int64()))
+
+    def build(self) -> Catalogue:
+        stride = max(1, TILE_ROWS // SAMPLED_PER_TILE)
+        files = self._sort(stride)
+        sample = np.concatenate([np.empty(0, np.int64), *(f.sample for f in files)])
+        tiles = list(plan_tiles(sample, TILE_ROWS / stride))
+        gatherings = [
+            _gathering(files, UNPLACED_NAME, NO_POSITION, NO_POSITION + 1),
+            *(_gathering(files, tile.path, *tile.keys) for tile in tiles),
+        ]
+        counts = []
+        task = partial(write_tile, self.workshop, self.schema)
+        for rows in self.spread(task, gatherings):
+            counts.append(rows)
+            self._advance(rows)
+        unplaced, *placed = counts
+        self._check(sum(counts), sum(placed))
+        filled = {tile: rows for tile, rows in zip(tiles, placed, strict=True) if rows}
+        return Catalogue(filled, unplaced)
+
+    def _sort(self, stride: int) -> list[SortedRows]:
+        parts = stored_parts(self.result)
+        task = partial(sort_part, self.workshop, stride)
+        files = []
+        self._advance(0)
+        for part, sorted_rows in zip(parts, self.spread(task, parts), strict=True):
+            files += sorted_rows
+            self._advance(part.rows)
+        return files
+
+    def _advance(self, rows: int) -> None:
+        """Each row moves twice: into a block, and into its tile."""
+        self.moves += rows
+        self.on_progress(self.moves // 2, self.result.provenance.rows)
+
+    def _check(self, written: int, placed: int) -> None:
+        url, rows = self.result.folder.url, self.result.provenance.rows
+        if written != rows:
+            raise ResultError(
+                f"The tiles hold {written:,} rows, but {url} has {rows:,}. Run "
+                "`stellar-dask verify` on it."
+            )
+        if not placed:
+            raise ResultError(
+                f"No row of {url} has a position, by which HATS places it. Export to "
+                "another format."
+            )
+
+
+def _gathering(files: list[SortedRows], path: str, start: int, stop: int) -> Gathering:
+    touching = ((file.name, file.blocks_touching(start, stop)) for file in files)
+    return Gathering(path, start, stop, {n: found for n, found in touching if found})
+
+
+def _write_description(
+    folder: Folder, name: str, result: Result, schema: pa.Schema, catalogue: Catalogue
+) -> None:
+    tiles = catalogue.tile_rows
+    with atomic_output(folder.child("dataset/_common_metadata")) as file:
+        pq.write_metadata(schema, file)
+    lines = "".join(f"{tile.order},{tile.pixel}\n" for tile in tiles)
+    folder.write("partition_info.csv", f"Norder,Npix\n{lines}")
+    write_provenance(folder, result.provenance)
+    properties = {
+        "obs_collection": re.sub(r"[^\w.-]", "_", name, flags=re.ASCII),
+        "dataproduct_type": "object",
+        "hats_nrows": sum(tiles.values()),
+        "hats_col_ra": "ra",
+        "hats_col_dec": "dec",
+        "hats_col_healpix": KEY_COLUMN,
+        "hats_col_healpix_order": KEY_ORDER,
+        "hats_order": max(tile.order for tile in tiles),
+        "hats_builder": f"stellar-dask {__version__}",
+        "hats_version": "v1.0",
+    }
+    folder.write(PROPERTIES_NAME, "".join(f"{k}={v}\n" for k, v in properties.items()))
+
+
+def _move(built: Folder, target: Folder) -> None:
+    filesystem, destination = locate(target.url)
+    source = locate(built.url)[1]
+    target.create()
+    for name in filter(target.has, reversed(_ENTRIES)):
+        filesystem.rm(f"{destination}/{name}", recursive=True)
+    for name in filter(built.has, _ENTRIES):
+        whole = f"{source}/{name}"  # An object store has no folders to rename.
+        for path in [whole] if is_local(target.url) else filesystem.find(whole):
+            filesystem.mv(path, destination + path.removeprefix(source))
+
+
+def _clear(folder: Folder) -> None:
+    """Remove all but the lock: our own scratch files, or a killed export's."""
+    filesystem, path = locate(folder.url)
+    for name in folder.sizes():
+        if not name.lstrip(".").startswith(LOCK_PREFIX):
+            filesystem.rm(f"{path}/{name}", recursive=True)

@@ -1,0 +1,97 @@
+"""A result as one file, streamed in input order."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import pyarrow as pa
+
+from stellar_dask import __version__
+from stellar_dask.folders import Folder
+from stellar_dask.results.export.columns import (
+    PlainColumn,
+    fixed_columns,
+    needs_measuring,
+)
+from stellar_dask.results.export.delimited import Csv, Ecsv
+from stellar_dask.results.export.encoding import Encoding, Labels
+from stellar_dask.results.export.target import check_file_target
+from stellar_dask.results.export.votable import VoTable
+from stellar_dask.results.part_reading import result_schema_of, stored_parts
+from stellar_dask.results.result import Result
+from stellar_dask.storage import atomic_output, storage_errors
+
+BATCH_ROWS = 65_536
+THREADS = 4
+
+
+def export_file(
+    result: Result,
+    url: str,
+    format: str,
+    on_progress: Callable[[int, int], None],
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write every row to `url`, which appears whole or not at all."""
+    check_file_target(result, url, overwrite=overwrite)
+    with storage_errors(url):
+        encoding = _encoding(result, format)
+        tables = _counted(_tables(result), result.provenance.rows, on_progress)
+        Folder(url.rpartition("/")[0] or "/").create()
+        with atomic_output(url) as file:
+            for content in encoding.frame(_encoded_ahead(encoding, tables)):
+                file.write(content)
+
+
+def _encoding(result: Result, format: str) -> Encoding:
+    provenance = result.provenance
+    columns = list(map(PlainColumn.of, result_schema_of(result)))
+    labels: Labels = {
+        "CREATOR": f"stellar-dask {__version__}",
+        "RUN_ID": provenance.run_id,
+        "MODEL": provenance.model.name,
+        "MODELSHA": provenance.model.sha256,
+        "COMPLETE": provenance.complete,
+    }
+    if format == "csv":
+        return Csv(columns)
+    if format == "ecsv":
+        return Ecsv(columns, labels)
+    measured = [column.name for column in columns if needs_measuring(column)]
+    fixed = fixed_columns(columns, _tables(result, measured))
+    if format == "votable":
+        return VoTable(fixed, labels, provenance.rows)
+    from stellar_dask.results.export.fits import Fits
+
+    return Fits(fixed, labels, provenance.rows)
+
+
+def _tables(result: Result, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    for part in stored_parts(result):
+        yield from part.tables(columns, most_rows=BATCH_ROWS)
+
+
+def _counted(
+    tables: Iterable[pa.Table], total: int, on_progress: Callable[[int, int], None]
+) -> Iterator[pa.Table]:
+    done = 0
+    on_progress(done, total)
+    for table in tables:
+        yield table
+        done += len(table)
+        on_progress(done, total)
+
+
+def _encoded_ahead(
+    encoding: Encoding, tables: Iterable[pa.Table]
+) -> Iterator[memoryview]:
+    """Encode on threads, never more than a few batches ahead of the disk."""
+    waiting: deque[Future[memoryview]] = deque()
+    with ThreadPoolExecutor(THREADS) as pool:
+        for table in tables:
+            waiting.append(pool.submit(encoding.encode, table))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
