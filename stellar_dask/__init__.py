@@ -1,3 +1,43 @@
 """A mass, a radius and a type for every star in a Gaia-like catalogue."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "Flag",
+    "Result",
+    "StellarDaskError",
+    "decode_flags",
+    "estimate",
+    "read_result",
+    "run",
+]
+
+if TYPE_CHECKING:
+    from stellar_dask.api.estimation import estimate
+    from stellar_dask.api.flags import decode_flags
+    from stellar_dask.api.jobs import run
+    from stellar_dask.api.reading import Result, read_result
+    from stellar_dask.errors import StellarDaskError
+    from stellar_dask.schema import Flag
+else:
+    # Every command and every worker imports this package, so names load on first use.
+    _HOMES = {
+        "Flag": "schema",
+        "Result": "api.reading",
+        "StellarDaskError": "errors",
+        "decode_flags": "api.flags",
+        "estimate": "api.estimation",
+        "read_result": "api.reading",
+        "run": "api.jobs",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""What Python callers, `star` and the page use."""

@@ -1,0 +1,66 @@
+"""A model and its one setting: how stars in memory reach `Predictor.predict`."""
+
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Self
+
+import pyarrow as pa
+
+from stellar_dask.batches import Estimates, Stars
+from stellar_dask.errors import SettingsError
+from stellar_dask.inference.model import Model
+from stellar_dask.inference.model_file import load_model
+from stellar_dask.schema import PARALLAX_OFFSET_MAS
+
+if TYPE_CHECKING:
+    from stellar_dask.catalogs.source import Batch
+
+
+@dataclass(frozen=True)
+class Estimator:
+    model: Model
+    parallax_offset_mas: float
+
+    @classmethod
+    def load(
+        cls, model: str | os.PathLike[str] | None, parallax_offset_mas: float | None
+    ) -> Self:
+        """None stands for the shipped model, and for the stated zero point."""
+        if parallax_offset_mas is None:
+            parallax_offset_mas = PARALLAX_OFFSET_MAS
+        if not -1 <= parallax_offset_mas <= 1:
+            raise SettingsError(
+                f"A parallax offset of {parallax_offset_mas} is not plausible. Give it "
+                "in milliarcseconds, between -1 and 1."
+            )
+        path = None if model is None else os.fspath(model)
+        if path is None or os.path.isfile(path):
+            return cls(_cached_model(path, path and _stamp(path)), parallax_offset_mas)
+        return cls(load_model(path), parallax_offset_mas)
+
+    @property
+    def inputs(self) -> frozenset[str]:
+        return self.model.predictor.inputs
+
+    def predict(self, stars: Stars) -> Estimates:
+        return self.model.predictor.predict(stars, self.parallax_offset_mas)
+
+    def table(self, batch: "Batch") -> pa.Table:
+        """The carried columns and the estimates; words are dictionary-encoded."""
+        estimates = self.predict(batch.stars).to_arrow()
+        return pa.Table.from_arrays(
+            [*(batch.carried[name] for name in batch.fields.names), *estimates.columns],
+            schema=pa.schema([*batch.fields, *estimates.schema]),
+        )
+
+
+def _stamp(path: str) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(maxsize=4)
+def _cached_model(path: str | None, stamp: object) -> Model:
+    """Loaded once, and again when `stamp` shows that the file has changed."""
+    return load_model(path)
