@@ -46,7 +46,7 @@ def load_tables(schema: str, tables: Mapping[str, pa.Table]) -> None:
         (folder / "q.rd").write_text(descriptor)
         _as_owner("dachs", "imp", f"{schema}/q")
         for name, text in texts.items():
-            # DaCHS's own importer is a hundred times slower.
+            # DaCHS's own importer handles one row at a time.
             copy = f"COPY {schema}.{name} FROM STDIN CSV HEADER"
             _as_owner(
                 "psql", "gavo", "-c", copy, "-c", f"ANALYZE {schema}.{name}", stdin=text
@@ -78,7 +78,8 @@ def _descriptor(schema: str, tables: Mapping[str, pa.Table]) -> str:
         )
         kind = _SQL_TYPES[str(field.type)]
         is_id = field.name == "source_id"
-        return f'<column name="{field.name}" type="{kind}" unit="{unit}" required="{is_id}"/>'
+        attributes = f'type="{kind}" unit="{unit}" required="{is_id}"'
+        return f'<column name="{field.name}" {attributes}/>'
 
     definitions = "".join(
         f'<table id="{name}" onDisk="True" adql="True" primary="source_id">'

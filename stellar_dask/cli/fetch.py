@@ -95,6 +95,8 @@ def fetch(
     from stellar_dask.catalogs.archive.settings import ArchiveSettings
     from stellar_dask.inference.model_file import load_model
 
+    if query and keep:
+        raise SettingsError("--keep: a query names its own columns, and all are kept.")
     given = {
         **{"cone": cone, "where": where, "ids": ids, "id_column": id_column},
         **{"query": query, "flame": flame, "service": service, "tap_url": tap_url},

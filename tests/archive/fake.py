@@ -69,7 +69,7 @@ def simulated_sources(rows=600):
 
 
 class FakeArchive:
-    """`fault(request, respond)` may answer in place of the server, or spoil its answer."""
+    """`fault(request, respond)` may stand in for an answer, or spoil it."""
 
     def __init__(self, tls=None):
         self.fault = lambda request, respond: respond()
@@ -186,7 +186,8 @@ class FakeArchive:
             )
             for row in rows[:limit]
         )
-        table = f"<TABLE>{''.join(fields)}<DATA><TABLEDATA>{body}</TABLEDATA></DATA></TABLE>"
+        data = f"<DATA><TABLEDATA>{body}</TABLEDATA></DATA>"
+        table = f"<TABLE>{''.join(fields)}{data}</TABLE>"
         return _document(status("OK") + table + status("OVERFLOW") * overflows)
 
 

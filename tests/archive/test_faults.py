@@ -233,6 +233,10 @@ def test_a_noted_job_that_will_never_end_is_replaced(archive, fetch, fate):
 def test_wrong_addresses_are_named(archive, fetch):
     with pytest.raises(ArchiveError, match=r"HTTP 404.*--tap-url"):
         fetch(tap_url=archive.url.replace("tap-server", "other"))
+    moved = Response(b"", 301, {"Location": f"{archive.url}/sync"})
+    archive.fault = lambda request, _: moved if "old" in request.path else Response()
+    with pytest.raises(ArchiveError, match=f"has moved. Use --tap-url {archive.url}$"):
+        fetch(tap_url=archive.url.replace("tap-server", "old"))
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}/tap"

@@ -96,6 +96,7 @@ def test_lists_in_other_formats_keep_their_units(fetch, tmp_path, ids, ending):
         ("source_id\n{0}\n99999999999999999999\n", "is no Gaia id"),
         ("source_id\nKIC 123\n", "is no Gaia id"),
         ("name,tic\nx,5\n", "--id-column: name, tic"),
+        ("{0},5700\n{1},5800\n", "no header"),
         ("source_id\n", "no ids"),
         ("name,source_id\nx,\n", "no ids"),
     ],
@@ -142,7 +143,7 @@ def test_a_job_scores_a_list_with_its_own_columns(archive, tmp_path, ids):
         {
             "source_id": [*ids[:4], UNKNOWN_ID],
             "RA": gaia.ra,
-            "Dec": gaia.dec + [0, 5 / 3600, 0.1, 0, 0],
+            "Dec": gaia.dec.add([0, 5 / 3600, 0.1, 0, 0]),
             "Teff": [5400, None, None, "hot", 5000],
             "mass": 1.5,
             "parallax": 99.0,

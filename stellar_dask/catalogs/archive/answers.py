@@ -1,11 +1,12 @@
 """What a server sent: a table with its statuses, or words of explanation."""
 
+import gzip
 import html
 import re
+import zlib
 from dataclasses import dataclass
 
 import pyarrow as pa
-from isal import igzip, isal_zlib
 
 from stellar_dask.catalogs.archive.faults import QueryError, SpoiltAnswerError
 from stellar_dask.catalogs.votable import parse_votable
@@ -34,11 +35,11 @@ def read_answer(content: bytes) -> Answer:
     try:
         # ESA compresses results, with or without a header that says so.
         if content.startswith(b"\x1f\x8b"):
-            content = igzip.decompress(content)
+            content = gzip.decompress(content)
         if (words := reported_error(content)) is None:
             statuses = [found[1] for found in _STATUS.finditer(content)]
             return Answer(parse_votable(content), b"OVERFLOW" in statuses)
-    except (InputError, OSError, EOFError, isal_zlib.error) as error:
+    except (InputError, OSError, EOFError, zlib.error) as error:
         raise SpoiltAnswerError("its answer was cut short or is no VOTable") from error
     if re.search(rb"[<:]FIELD\b", content):
         raise SpoiltAnswerError(f"it failed while sending the rows: {words}")

@@ -4,6 +4,7 @@ import sys
 import threading
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -49,7 +50,7 @@ class Client:
         send = partial(self._connection.send, "POST", url, form)
         return answers.read_answer(self._connection.retrying(send).content).table
 
-    def totals(self, adql: str) -> list[object]:
+    def totals(self, adql: str) -> list[Any]:
         """The one row of a query such as SELECT COUNT(*)."""
         return self._connection.retrying(
             lambda: _only_row(self._jobs.run(adql, 2).table),
@@ -103,7 +104,7 @@ class Client:
             return True
 
 
-def _only_row(table: pa.Table) -> list[object]:
+def _only_row(table: pa.Table) -> list[Any]:
     row = [column[0].as_py() for column in table.columns] if len(table) == 1 else []
     if not (row and isinstance(row[0], int)):
         raise SpoiltAnswerError("it answered a count with no number")

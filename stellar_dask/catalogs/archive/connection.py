@@ -155,8 +155,14 @@ class Connection:
                 stream=True,
             ) as response:
                 content = self._content(response, deadline)
+                moved = [r for r in response.history if r.status_code in (301, 302)]
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise self._broken(error, silence) from error
+        if moved and form and response.url.endswith("/sync"):
+            # Such a redirect drops the query, so the reply would only mislead.
+            raise ArchiveError(
+                f"{self.url} has moved. Use --tap-url {response.url[: -len('/sync')]}"
+            )
         reply = Reply(response.status_code, response.reason, response.headers, content)
         self._require_usable(reply, url)
         return reply

@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -27,7 +27,7 @@ from stellar_dask.catalogs.archive.record import FetchRecord, Span
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.catalogs.formats import open_raw
 from stellar_dask.catalogs.matching import named_column
-from stellar_dask.errors import ResultError
+from stellar_dask.errors import ArchiveError, ResultError
 from stellar_dask.folders import Folder
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, ARCHIVE_MATCHES, IDENTITY_COLUMNS
 from stellar_dask.storage import atomic_output
@@ -82,6 +82,8 @@ class Download:
         return select_ranges(self._client, pull), (*keep, *pull.extras)
 
     def plan(self, request: dict[str, Any]) -> FetchRecord:
+        if not self._settings.ids:
+            self._connection.say("Counting the rows; millions can take some minutes.")
         started, span = datetime.now(UTC), self._selection.plan()
         return FetchRecord(
             service=self._settings.service_url,
@@ -102,6 +104,19 @@ class Download:
                 f"The table's columns have changed since {self._folder.url} was begun. "
                 "Fetch into a new folder."
             )
+        self._folder.remove(*record.altered_pieces(self._folder))
+        record.sizes, record.finished = {}, None
+        record.save(self._folder)
+        try:
+            self._fetch_missing(record, on_progress)
+        except ArchiveError as error:
+            kept = "Finished pieces are kept; the same command fetches the rest."
+            raise ArchiveError(f"{error}\n{kept}") from error
+        self._finish(record)
+
+    def _fetch_missing(
+        self, record: FetchRecord, on_progress: Callable[[int, int], None]
+    ) -> None:
         missing = [span for span in record.pieces if not self._is_whole(span)]
         done = record.rows - sum(span.rows for span in missing)
         on_progress(done, record.rows)
@@ -115,17 +130,17 @@ class Download:
                     self._commit(span, outcome)
                     done += span.rows
                     on_progress(done, record.rows)
-        self._finish(record)
 
     def _outcomes(
         self, spans: list[Span]
-    ) -> Iterator[tuple[Span, pa.Table | list[Span]]]:
+    ) -> Generator[tuple[Span, pa.Table | list[Span]]]:
         """Each span's rows, or the smaller spans that will follow in its place.
 
         The threads are daemons, which a pool's are not: a stalled server must not
         keep the process alive after an error or Ctrl-C.
         """
-        waiting, running = spans[::-1], {}
+        waiting = spans[::-1]
+        running: dict[Span, threading.Thread] = {}
         ended: queue.SimpleQueue[tuple[Span, Any]] = queue.SimpleQueue()
 
         def work(span: Span) -> None:

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any
+from io import BufferedReader
+from typing import Any, cast
 
 from stellar_dask.catalogs.archive.id_list import IdList, find_id_file, read_id_list
 from stellar_dask.catalogs.archive.record import (
@@ -17,7 +18,7 @@ from stellar_dask.catalogs.archive.record import (
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.catalogs.faults import reading_errors
 from stellar_dask.catalogs.formats import open_raw
-from stellar_dask.errors import ArchiveError, ResultError
+from stellar_dask.errors import ResultError
 from stellar_dask.folders import INCOMPLETE_MARKER, Folder
 from stellar_dask.locks import LOCK_PREFIX, locked
 from stellar_dask.storage import absolute, storage_errors
@@ -66,21 +67,17 @@ def fetch(
             download = Download(
                 Order(settings, wanted, keep, id_list), target, connection
             )
-            if record is None:
-                # What is to be overwritten goes only once the new request is sound.
-                record = download.plan(request)
-                target.mark_incomplete()
-                target.remove(*_pieces(target))
-                record.save(target)
-            target.remove(*record.altered_pieces(target))
-            record.sizes, record.finished = {}, None
-            record.save(target)
-            try:
-                download.complete(record, on_progress)
-            except ArchiveError as error:
-                kept = "Finished pieces are kept; the same command fetches the rest."
-                raise ArchiveError(f"{error}\n{kept}") from error
+            # What is to be overwritten goes only once the new request is sound.
+            record = record or _begin(download.plan(request), target)
+            download.complete(record, on_progress)
             target.mark_complete()
+    return record
+
+
+def _begin(record: FetchRecord, folder: Folder) -> FetchRecord:
+    folder.mark_incomplete()
+    folder.remove(*_pieces(folder))
+    record.save(folder)
     return record
 
 
@@ -92,7 +89,8 @@ def _request(
     if settings.ids:
         url = find_id_file(settings.ids).url
         with reading_errors(url), open_raw(url) as file:
-            request["ids"] = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+            digest = hashlib.file_digest(cast(BufferedReader, file), "sha256")
+        request["ids"] = f"sha256:{digest.hexdigest()}"
     if not settings.query:
         request["table"] = settings.source_table
         request |= {"keep": sorted(keep), "model_inputs": sorted(wanted)}

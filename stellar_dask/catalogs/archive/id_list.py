@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.faults import reading_errors
 from stellar_dask.catalogs.files import find_files
-from stellar_dask.catalogs.identifiers import ID_TEXT, are_rounded, source_ids
+from stellar_dask.catalogs.identifiers import are_rounded, source_ids
 from stellar_dask.catalogs.mapping import plan_recipe
 from stellar_dask.catalogs.matching import named_column
 from stellar_dask.catalogs.reading import read_piece, survey
@@ -104,8 +104,6 @@ def _id_column(table: pa.Table, chosen: str | None) -> str:
             or _prefixes(table[name])
         ]
         found = found or (likely[0] if len(likely) == 1 else None)
-    if found and re.fullmatch(ID_TEXT, found.strip()):
-        raise InputError("its first line is an id. Put a line 'source_id' above it.")
     if not found:
         what = f"no column '{chosen}'" if chosen else "no one column of Gaia ids"
         raise InputError(f"it has {what}. Name one with --id-column: {listing(names)}.")

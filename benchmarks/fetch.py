@@ -1,0 +1,103 @@
+"""Fetch 500,000 rows beside plain astroquery. Needs root and .ci/install-dachs."""
+
+import argparse
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from benchmarks.dachs import load_tables
+from benchmarks.measure import HEADER, Command, Row, ours, peaks_of, python
+from benchmarks.stars import resampled
+
+ROWS = 500_000
+LARGER = 3  # Memory is flat if this many times the rows take no more of it.
+_SERVER_SETTINGS = """
+[general]
+stateDir: {state}
+[web]
+serverPort: {port}
+serverURL: http://127.0.0.1:{port}
+[async]
+defaultMAXREC: 3000000
+hardMAXREC: 3000000
+"""
+
+
+def fetch_beside_astroquery(catalogs: Path) -> Iterator[Row]:
+    stars = resampled(catalogs, "field", LARGER * ROWS, seed=0)
+    tables = {"stars": stars[:ROWS], "more_stars": stars}
+    load_tables("benchmark", {n: t.sort_by("source_id") for n, t in tables.items()})
+    with _server_without_row_limit() as url, tempfile.TemporaryDirectory() as scratch:
+
+        def fetch(table: str) -> Command:
+            selection = "--table", f"benchmark.{table}", "--where", "ra >= 0"
+            return ours(
+                "fetch", "--tap-url", url, *selection, "-o", f"{scratch}/{table}"
+            )
+
+        seconds, peak = _measured(fetch("stars"), f"{scratch}/stars", ROWS)
+        adql = json.loads(Path(scratch, "stars/_fetch.json").read_text())["adql"]
+        plain = f"{scratch}/plain.parquet"
+        plain_seconds, plain_peak = _measured(
+            python("fetch_baseline", url, adql, plain), plain, ROWS
+        )
+        yield Row(f"Fetch {ROWS:,} rows", seconds, "astroquery", plain_seconds, 1)
+        yield Row("Its peak memory", peak, "astroquery", plain_peak, 1, "MB")
+        rows = LARGER * ROWS
+        _, larger_peak = _measured(fetch("more_stars"), f"{scratch}/more_stars", rows)
+        work = f"Peak memory fetching {rows:,} rows"
+        yield Row(work, larger_peak, f"{ROWS:,} rows", peak, 1.2, "MB")
+
+
+def _measured(command: Command, output: str, rows: int) -> tuple[float, float]:
+    """Seconds and peak megabytes of a command that must deliver every row."""
+    started = time.perf_counter()
+    peak, _ = peaks_of(command)
+    seconds = time.perf_counter() - started
+    if (found := len(pq.read_table(output, columns=["source_id"]))) != rows:
+        raise SystemExit(f"{output} has {found:,} rows, not {rows:,}.")
+    return seconds, peak
+
+
+@contextmanager
+def _server_without_row_limit() -> Iterator[str]:
+    """A second DaCHS on the same database: the tests' server would cut astroquery."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as state:
+        shutil.chown(state, "gavo")
+        settings = Path(state, "gavo.rc")
+        settings.write_text(_SERVER_SETTINGS.format(state=state, port=port))
+        environment = os.environ | {"GAVOCUSTOM": str(settings)}
+        subprocess.run(["dachs", "serve", "start"], env=environment, check=True)
+        try:
+            # It is listening once it has noted its id.
+            deadline = time.monotonic() + 60
+            while not Path(state, "web.pid").exists() and time.monotonic() < deadline:
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/tap"
+        finally:
+            subprocess.run(["dachs", "serve", "stop"], env=environment, check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.fetch", description=__doc__)
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=Path("../shared/data"),
+        help="holds catalogs/ with real Gaia rows",
+    )
+    catalogs = parser.parse_args().data / "catalogs"
+    print(HEADER)
+    for row in fetch_beside_astroquery(catalogs):
+        print(row, flush=True)
