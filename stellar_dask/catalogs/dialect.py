@@ -104,7 +104,9 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
         for name, unit in zip(names, units + [""] * len(names), strict=False)
     ]
     title = " ".join(c.text for c in comments if c.text.startswith("#Name:"))
-    dialect = Dialect(delimiter, tuple(names), last.end, _has_decimal_commas(body))
+    dialect = Dialect(
+        delimiter, tuple(names), last.end, _has_decimal_commas(body, delimiter)
+    )
     return dialect, pa.schema(fields, metadata={"title": title})
 
 
@@ -223,7 +225,7 @@ def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
     )
 
 
-def _has_decimal_commas(body: list[list[str]]) -> bool:
+def _has_decimal_commas(body: list[list[str]], delimiter: str) -> bool:
     """By a vote of the cells in which the mark could not separate thousands."""
     text = "\n".join("\n".join(row) for row in body)
     if "," not in text:
@@ -234,4 +236,6 @@ def _has_decimal_commas(body: list[list[str]]) -> bool:
             r"(?m)^[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,])\d+([eE][-+]?\d+)?$", text
         )
     )
+    if not votes:  # Semicolons are what spreadsheets use with decimal commas.
+        return delimiter == ";" and bool(re.search(r"(?m)^-?\d+,\d+$", text))
     return votes[","] > votes["."]

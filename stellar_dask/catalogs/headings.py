@@ -1,7 +1,7 @@
 """A table's column names, as things to look up: by spelling, unit and affix."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
@@ -119,14 +119,12 @@ def is_quantity(name: str) -> bool:
 def unique_names(columns: Iterable[str]) -> list[str]:
     """Names that tell all columns apart; those repeated become `name #1` and so on."""
     stripped = [name.strip() or f"column {at}" for at, name in enumerate(columns, 1)]
-    if len(set(stripped)) == len(stripped):
-        return stripped
-    return [
-        f"{name} #{stripped[: at + 1].count(name)}"
-        if stripped.count(name) > 1
-        else name
-        for at, name in enumerate(stripped)
-    ]
+    totals, seen = Counter(stripped), Counter[str]()
+    for at, name in enumerate(stripped):
+        if totals[name] > 1:
+            seen[name] += 1
+            stripped[at] = f"{name} #{seen[name]}"
+    return stripped
 
 
 @cache

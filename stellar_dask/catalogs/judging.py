@@ -1,7 +1,7 @@
 """Judgements on whole columns, made once from a table's first rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,48 +9,17 @@ import pyarrow as pa
 from stellar_dask.catalogs import cells, identifiers, names
 from stellar_dask.catalogs.carried import free_name
 from stellar_dask.catalogs.matching import named_column
-from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
+from stellar_dask.catalogs.plausibility import FEWEST_VALUES, require_plausible
+from stellar_dask.catalogs.recipe import Recipe, Step, Term
 from stellar_dask.catalogs.standardise import Columns
-from stellar_dask.catalogs.units import Conversion, Numbers
+from stellar_dask.catalogs.units import Conversion
 from stellar_dask.errors import InputError
-from stellar_dask.schema import INPUT_COLUMNS
 
 SAMPLE_ROWS = 10_000
-_FEWEST_VALUES = 3  # Fewer odd values than this are bad rows, not a bad column.
 _RELEASE_COLUMNS = ("designation", "solution_id")
 ROUNDED_IDS_NOTE = (
     "The ids in '{}' were rounded, as a spreadsheet or a floating-point column does, "
     "so source_id is null and the rows are flagged rounded_id. Export the ids as text."
-)
-
-
-@dataclass(frozen=True)
-class Symptom:
-    """A range that a whole column of `name` cannot lie in, and why it might."""
-
-    name: str
-    low: float
-    high: float
-    cause: str
-    unit: str = ""
-    fewest: int = _FEWEST_VALUES
-
-
-_SYMPTOMS = (
-    Symptom("teff", 3.0, 5.4, "logarithms", "dex(K)", fewest=1),
-    Symptom("teff", 1.5, 100, "in kK, or have a point between thousands", "kK"),
-    Symptom("teff", 0, 100, "in units of the Sun's temperature", "5772 K"),
-    Symptom("teff", 2e6, np.inf, "another quantity"),
-    Symptom("luminosity", 1e30, np.inf, "in erg/s (or in W)", "erg/s", fewest=1),
-    Symptom("luminosity", 1e18, np.inf, "in W (or in erg/s)", "W", fewest=1),
-    Symptom("logg", 11, np.inf, "gravities, not their logarithms", "cm/s2"),
-    Symptom("feh", 5, np.inf, "absolute abundances, not relative to the Sun's"),
-    Symptom("parallax", 1100, np.inf, "in microarcseconds", "uas"),
-    Symptom("parallax_error", 0, 5e-4, "in arcseconds, like the parallax", "arcsec"),
-    Symptom("distance", 1e-3, 1.25, "in kiloparsecs", "kpc"),
-    Symptom("distance", 1e8, np.inf, "in metres or another small unit", "m"),
-    Symptom("phot_g_mean_mag", 35, np.inf, "fluxes"),
-    Symptom("bp_rp", 10, np.inf, "magnitudes, not colours"),
 )
 
 
@@ -69,7 +38,7 @@ def judge(sample: pa.Table, recipe: Recipe) -> tuple[Recipe, list[str]]:
     values = {step.name: columns.evaluate(step) for step in recipe.steps}
     for step in recipe.steps:
         _require_numbers(columns, step)
-        _require_plausible(step, values)
+        require_plausible(step, values)
 
     notes = []
     if recipe.id_column:
@@ -149,7 +118,7 @@ def _require_numbers(columns: Columns, step: Step) -> None:
         if unreadable is None or not cells.is_text(columns.array(term.column).type):
             continue
         readable = np.count_nonzero(~np.isnan(columns.raw(term, step.name)))
-        if unreadable.sum() >= max(_FEWEST_VALUES, 9 * readable):
+        if unreadable.sum() >= max(FEWEST_VALUES, 9 * readable):
             row = int(unreadable.argmax())
             cell = cells.trimmed(columns.array(term.column))[row].as_py()
             raise InputError(
@@ -159,66 +128,3 @@ def _require_numbers(columns: Columns, step: Step) -> None:
                 f"another column with --column {step.name}=THEIRS, or none with "
                 f"--column {step.name}=."
             )
-
-
-def _require_plausible(step: Step, values: dict[str, Numbers]) -> None:
-    known = values[step.name]
-    known = known[np.isfinite(known) & (known != 0)]
-    if not len(known):
-        return
-    symptom = _symptom(step, known, values)
-    if symptom is None:
-        return
-    name = step.name.removesuffix("_error")
-    mend = f"If so, add --unit '{name}={symptom.unit}'. Otherwise name" * bool(
-        symptom.unit
-    )
-    raise InputError(
-        f"column '{step.formula}', taken for {step.name} in "
-        f"{INPUT_COLUMNS[step.name].unit}, has values such as {np.median(known):.4g}. "
-        f"They may be {symptom.cause}. {mend or 'Name'} another column with "
-        f"--column {step.name}=THEIRS, or none with --column {step.name}=."
-    )
-
-
-def _symptom(step: Step, known: Numbers, values: dict[str, Numbers]) -> Symptom | None:
-    name = step.name.removesuffix("_gspphot")
-    for symptom in _SYMPTOMS:
-        if symptom.name == name and len(known) >= symptom.fewest:
-            inside = (known > symptom.low) & (known < symptom.high)
-            if inside.sum() >= 0.9 * len(known):
-                return symptom
-    if name == "luminosity":
-        negative = len(np.unique(known[(known < 0) & (known > -8) & (known % 1 != 0)]))
-        if negative >= max(2, 0.1 * len(known)) and known.max() < 8:
-            return Symptom(
-                name, 0, 0, "logarithms, as some are negative", "dex(solLum)"
-            )
-    is_sole_scale = not {"parallax_error", "distance", "luminosity", "logg"} & set(
-        values
-    )
-    if name == "parallax" and is_sole_scale:
-        # Taken as mas with a typical error, none of these could be answered.
-        is_tiny = (known > 0) & (known < 0.2)
-        if known.min() > 0 and _mostly(is_tiny, known > 0):
-            return Symptom(name, 0, 0, "in arcseconds", "arcsec")
-    if name == "distance" and "parallax" in values:
-        product = values["distance"] * values["parallax"]
-        if _mostly((product > 0.5) & (product < 2), np.isfinite(product)):
-            cause = "in kiloparsecs (or the parallax in arcseconds)"
-            return Symptom(name, 0, 0, cause, "kpc")
-    value = values.get(name.removesuffix("_upper"))
-    if (
-        name.endswith("_upper")
-        and step.operation is Operation.COPY
-        and value is not None
-    ):
-        upper = values[step.name]
-        if _mostly(upper < value, np.isfinite(upper + value)):
-            cause = "offsets, since they are less than the value; bounds are absolute"
-            return Symptom(name, 0, 0, cause)
-    return None
-
-
-def _mostly(true: cells.Mask, among: cells.Mask) -> bool:
-    return bool(true.sum() >= max(_FEWEST_VALUES, 0.9 * among.sum()))

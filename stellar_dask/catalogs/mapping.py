@@ -164,6 +164,7 @@ class _Planner:
         column, implied = match.heading.column, match.rule.unit
         target = STANDARD_UNITS[name] if target is None else target
         unit = self._override(name, match)
+        is_vouched = unit is not None
         if unit is None:
             unit = match.heading.unit
             if is_blank_unit(unit):
@@ -178,4 +179,4 @@ class _Planner:
                 f"{error}. Give its true unit with --unit {name}=UNIT, or another "
                 f"column with --column {name}=THEIRS, or none with --column {name}=."
             ) from None
-        return Term(column, unit, way)
+        return Term(column, unit, way, is_vouched)

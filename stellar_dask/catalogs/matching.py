@@ -170,7 +170,11 @@ class Matcher:
             is_apt = not rule.beside or plain.spelled(rule.beside)
             if is_apt and not plain.spelled(rule.unless):
                 found = plain.spelled(rule.spellings, rule.cased)
-                yield [Match(heading, rule, plain) for heading in found]
+                yield [
+                    Match(heading, rule, plain)
+                    for heading in found
+                    if not rule.stating or heading.unit in rule.stating.split()
+                ]
 
     def _is_from(self, catalogue: Catalogue, title: str) -> bool:
         if catalogue.mention and catalogue.mention in title:

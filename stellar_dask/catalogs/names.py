@@ -13,7 +13,7 @@ from functools import lru_cache
 def key(name: str) -> str:
     """A name without its case and punctuation: `[Fe/H]`, `FE_H` and `feh` are one."""
     text = unicodedata.normalize("NFKC", re.sub(r" #\d+$", "", name))
-    return re.sub(r"[\W_]", "", text.casefold())
+    return re.sub(r"[\W_]", "", re.sub("[☉⊙]", "sun", text.casefold()))
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,9 @@ class Rule:
     """Spellings of one of our columns. Two that a table has both of are ambiguous.
 
     The rule holds only beside one of the columns in `beside`, if any are given, and
-    beside none in `unless`. `unit` applies where the table states none. No error is
-    taken as less than `floor_dex`.
+    beside none in `unless`; and only for a column that states a unit in `stating`, if
+    any are given. `unit` applies where the table states none. No error is taken as
+    less than `floor_dex`.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Rule:
     cased: bool = False
     beside: str = ""
     unless: str = ""
+    stating: str = ""
     floor_dex: float = 0.0
 
 
@@ -158,18 +160,20 @@ EVERYDAY = (
     Rule("bp_rp", "GBP-GRP bp_rp_color bp_rp_colour"),
     Rule("teff", "temperature temp effective_temperature Tstar"),
     Rule("teff", "logTeff log10Teff logT logTe", unit="dex(K)"),
-    Rule("luminosity", "lum Lstar Lbol L/Lsun L/Lo"),
+    Rule("luminosity", "lum Lstar Lbol L/Lsun L/Lsol L/Lo"),
     # Gaia's l is a longitude, even in a table whose names are all capitals.
     Rule("luminosity", "L", cased=True, unless="b glat solution_id"),
     Rule(
         "luminosity",
-        "logL log10L logLum logLbol logL/Lsun logL/Lo log_luminosity",
+        "logL log10L logLum logLbol logL/Lsun logL/Lsol logL/Lo log10L/Lsun "
+        "log_luminosity",
         unit="dex(solLum)",
     ),
     Rule("logg", "log10g surface_gravity"),
     Rule("feh", "M/H Meta met metallicity"),
     # Beside a parallax, `dist` is usually a cone search's angular distance.
     Rule("distance", "dist", unless="parallax plx"),
+    Rule("distance", "dist", stating="pc kpc"),
     Rule("ebv", "reddening"),
 )
 

@@ -26,6 +26,7 @@ class Term:
     column: str
     unit: str = ""
     conversion: Conversion = field(default_factory=Conversion)
+    is_vouched: bool = False  # The user gave the unit, so odd values are believed.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ _SUFFICIENT = (
 )
 _RESEMBLANCES = {
     "luminosity": "lum|^l$",
-    "teff": "teff|temp",
+    "teff": "teff|temp|^t$",
     "logg": "logg|grav",
     "phot_g_mean_mag": "^g$|g_?mag",
     "parallax": "plx|parallax",

@@ -16,7 +16,7 @@ Numbers = NDArray[np.floating[Any]]
 # Spellings that are settled without importing astropy, in lower case with no spaces.
 _SPELLINGS = {
     "": "- -- --- 1 none nan null unitless dimensionless",
-    "K": "k kelvin",
+    "K": "k kelvin °k degk",
     "deg": 'deg degree degrees ° d:m:s "d:m:s" dms sexagesimal',
     "hourangle": 'h hr hour hours h:m:s "h:m:s" hms',
     "mas": "mas milliarcsec milliarcseconds",
@@ -26,7 +26,8 @@ _SPELLINGS = {
     "kpc": "kpc",
     "lyr": "ly lightyears",
     "solLum": "sollum lsun l_sun lsol l_sol lo l⊙ l☉ l_⊙ l/lo l/lsun l/l_sun l/lsol "
-    "l/l⊙ l/l☉",
+    "l/l⊙ l/l☉ lsolar solarluminosity solarluminosities",
+    "W": "watt watts",
     "solar": "sun solar solarunits",
     "cm / s2": "cm/s2 cm/s^2 cm/s**2 cm.s**-2 cm.s-2 cms-2 cms^-2 cgs",
     "dex": "dex log log10",
@@ -83,7 +84,7 @@ def split_unit(text: str) -> tuple[str, bool]:
 def is_common_unit(text: str) -> bool:
     """Whether this is recognisably a unit, without asking astropy."""
     physical, is_log = split_unit(text)
-    return is_log or physical in (*_SPELLINGS, "W", "erg/s", "m/s2", "rad", "uas")
+    return is_log or physical in (*_SPELLINGS, "erg/s", "m/s2", "rad", "uas")
 
 
 def is_blank_unit(text: str) -> bool:

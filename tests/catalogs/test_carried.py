@@ -26,7 +26,9 @@ def read_array(folder, name, array, file="stars.parquet", **changes):
     return read(folder / file, **changes)
 
 
-@pytest.mark.parametrize("form", ["{}", " {} ", "Gaia DR3 {}", "GaiaDR3_{}", "{}.0"])
+@pytest.mark.parametrize(
+    "form", ["{}", " {} ", "Gaia DR3 {}", "GaiaDR3_{}", "{}.0", "'{}"]
+)
 def test_ids_stay_exact(tmp_path, form):
     ids = [2**62 + 1, *IDS]
     result = read_column(tmp_path, "source_id", ["", "-9999", *map(form.format, ids)])

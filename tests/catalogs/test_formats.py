@@ -5,12 +5,14 @@ import gzip
 import pickle
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from astropy.io import fits
+from astropy.table import Table
 
 from stellar_dask.catalogs import archive_json, votable
 from stellar_dask.catalogs.files import describe_file
@@ -259,3 +261,28 @@ print(*{"pandas", "astropy"} & set(sys.modules))
 """
     command = [sys.executable, "-c", script, write(STARS, tmp_path, name)]
     assert subprocess.check_output(command, text=True).strip() == ""
+
+
+@pytest.mark.parametrize(
+    "name", ["arrow.parquet", "arrow.csv", "arrow.csv.gz", "table.fits"]
+)
+def test_memory_does_not_grow_with_the_file(tmp_path, name):
+    def peak_bytes(rows):
+        folder = tmp_path / str(rows)
+        folder.mkdir()
+        values = np.random.default_rng(0).integers(3000, 9000, rows)
+        table = Table({"teff": values, "luminosity": values, "source_id": values})
+        if name == "arrow.parquet":
+            pq.write_table(as_arrow(table), folder / name, row_group_size=rows)
+        else:
+            write(table, folder, name)
+        source = survey(describe_file(str(folder / name)), options(chunk_rows=rows))
+        before, peak = pa.total_allocated_bytes(), 0
+        tracemalloc.start()
+        for _ in read_piece(source.layout, source.pieces[0]):
+            held = pa.total_allocated_bytes() - before
+            peak = max(peak, held + tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(3_000_000) < 1.5 * peak_bytes(600_000)

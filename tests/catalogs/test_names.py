@@ -74,6 +74,8 @@ def test_case_punctuation_and_order_do_not_matter(names, case, joint, padding):
         ("RA_ICRS,Plx,Gmag,Teff", "ra parallax phot_g_mean_mag teff_gspphot"),
         ("RA_ICRS,Plx,Gmag,Teff,e_Teff", "ra parallax phot_g_mean_mag teff teff_error"),
         ("teff,logg,B-V,e_B-V,dr2_source_id", "teff logg - - -"),
+        (f"{GAIA},dist (pc)", "parallax phot_g_mean_mag bp_rp distance"),
+        ("teff,log(L/L☉)", "teff luminosity"),
         ("teff,logg,temperature", "teff logg -"),
     ],
 )

@@ -86,6 +86,10 @@ def test_an_unclear_file_is_refused_with_its_cause(tmp_path, text, message):
         read_text(tmp_path, text)
 
 
+def test_semicolons_imply_decimal_commas(tmp_path):
+    assert read_text(tmp_path, "teff;luminosity\n5772;1,125\n")["luminosity"] == [1.125]
+
+
 def test_other_encodings_do_no_harm_in_unused_columns(tmp_path):
     text = "teff,logg,étoile\n3600,0,Bételgeuse\n".encode("latin-1")
     assert read_text(tmp_path, text)["teff"] == [3600]

@@ -136,6 +136,7 @@ def test_a_unit_for_no_column():
             {"parallax": [0.1, 0.2, 0.1], "parallax_error": [2e-5] * 3},
             "parallax=arcsec",
         ),
+        ({"distance": np.linspace(1, 9, 30), "parallax": 2}, "angles"),
         ({"teff_upper": [50, 60, 70]}, "offsets"),
     ],
 )
@@ -148,6 +149,17 @@ def test_parallaxes_in_arcseconds_with_no_errors():
     table = {"parallax": [0.1, 0.02, 0.005], "phot_g_mean_mag": 9, "bp_rp": 1}
     with pytest.raises(InputError, match="parallax=arcsec"):
         stars_from_table(table, options())
+
+
+def test_a_distance_may_replace_a_poor_parallax():
+    table = {"teff": 5000, "logg": 4, "parallax": [0.01] * 30, "distance": 100}
+    assert stars_from_table(table, options()).rows == 30
+
+
+def test_a_unit_from_the_user_is_believed():
+    table = {"teff": 5000, "logg": 4, "distance": [0.5, 0.25, 1]}
+    stars = stars_from_table(table, options(units={"distance": "pc"}))
+    assert stars.inputs["distance"].tolist() == [0.5, 0.25, 1]
 
 
 def test_a_few_impossible_values_are_left_to_the_model():
