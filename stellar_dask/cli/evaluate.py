@@ -1,0 +1,92 @@
+"""`stellar-dask evaluate`: a model's errors on stars whose answers are known."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stellar_dask.cli import options
+from stellar_dask.cli.progress import say
+
+if TYPE_CHECKING:
+    from stellar_dask.training.evaluation import Evaluation
+
+_HEADINGS = {"mae": "MAE", "mard": "MARD %", "mrd": "MRD %", "coverage": "coverage %"}
+
+
+def evaluate(
+    tables: Annotated[
+        list[str],
+        typer.Argument(metavar="TABLE...", help="Each is scored on its own."),
+    ],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Also write CSV, plots and a page."
+        ),
+    ] = None,
+    model: options.ModelFile = None,
+    column: options.Columns = None,
+    unit: options.Units = None,
+    parallax_offset: options.ParallaxOffset = None,
+) -> None:
+    """Score a model against reference masses, radii or types.
+
+    A table holds the inputs that `run` takes, and any of true_mass, true_radius (solar
+    units) and true_type. MRD is reference less estimate. Coverage is the share of
+    reference values inside the interval.
+
+    \b
+    Examples:
+      stellar-dask evaluate measured.csv -o scores
+      stellar-dask evaluate binaries.fits --column true_mass=M --model paper.model
+    """
+    from stellar_dask.catalogs.source import ReadOptions
+    from stellar_dask.inference.model_file import load_model
+    from stellar_dask.runner.job import make_job
+    from stellar_dask.training.evaluation import evaluate_table
+    from stellar_dask.training.exhibits import open_exhibit_folder, write_exhibits
+
+    # As a job, so that the offset is checked and defaulted as it is for `run`.
+    settings = {"inputs": tables, "output": ".", "parallax_offset": parallax_offset}
+    offset_mas = make_job(settings).parallax_offset
+    loaded = load_model(model)
+    reading = ReadOptions(
+        wanted=loaded.predictor.inputs,
+        columns=options.pairs("--column", column),
+        units=options.pairs("--unit", unit),
+    )
+    evaluations = [
+        evaluate_table(path, loaded.predictor, reading, offset_mas, say)
+        for path in tables
+    ]
+    print(*map(_describe, evaluations), sep="\n\n")
+    if output is not None:
+        from stellar_dask.training.evaluation_report import PAGE, evaluation_files
+
+        folder = open_exhibit_folder(output)
+        write_exhibits(folder, evaluation_files(evaluations, loaded))
+        say(f"Wrote {folder.child(PAGE)}, with its tables and figures beside it.")
+
+
+def _describe(evaluation: "Evaluation") -> str:
+    from stellar_dask.training.metrics import recall
+
+    blocks = [f"{evaluation.path}: {len(evaluation.stars):,} rows"]
+    if evaluation.quantities:
+        table = evaluation.accuracy_table().rename(columns=_HEADINGS)
+        blocks.append(
+            table.to_string(
+                index=False,
+                na_rep="-",
+                float_format="{:.2f}".format,
+                formatters={"MAE": "{:.4f}".format},
+            )
+        )
+    if (confusion := evaluation.confusion()) is not None:
+        found = confusion.loc[:, confusion.any()].rename_axis(index=None, columns=None)
+        found["recall %"] = recall(confusion).round(1)
+        blocks += ["Reference types down, estimates across", found.dropna().to_string()]
+    if refusals := evaluation.refusals():
+        counts = ", ".join(f"{rows:,} {status}" for status, rows in refusals.items())
+        blocks.append(f"Not fully answered: {counts}")
+    return "\n".join(blocks)
