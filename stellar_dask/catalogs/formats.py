@@ -69,7 +69,7 @@ class Reader(Protocol):
 
 
 def format_by_ending(url: str) -> str | None:
-    name = url.lower().removesuffix(".gz")
+    name = url.lower().removesuffix(".gz").removesuffix(".gzip")
     return _BY_ENDING.get(name[name.rfind(".") :])
 
 

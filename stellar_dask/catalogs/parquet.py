@@ -13,12 +13,13 @@ from stellar_dask.catalogs.formats import (
     Header,
     even_pieces,
     open_raw,
+    open_stream,
     read_whole,
 )
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
 from stellar_dask.errors import InputError
 
-GZIPPED_LIMIT_BYTES = 500_000_000
+GZIPPED_LIMIT_BYTES = 300_000_000
 # A slice of a row group must decode all rows before it, so few slices pay.
 _MOST_SLICES = 4
 
@@ -106,7 +107,7 @@ def read(
 
 def _open(url: str) -> pq.ParquetFile:
     source: object
-    if url.lower().endswith(".gz"):
+    if url.lower().endswith(".gz") and _is_gzipped(url):
         source = io.BytesIO(read_whole(url, GZIPPED_LIMIT_BYTES, "Gzipped Parquet"))
     else:
         source = pa.OSFile(url) if storage.is_local(url) else open_raw(url, False)
@@ -118,6 +119,12 @@ def _open(url: str) -> pq.ParquetFile:
         pre_buffer=not storage.is_local(url),
         page_checksum_verification=True,
     )
+
+
+def _is_gzipped(url: str) -> bool:
+    """The ending may only mean that the pages within are compressed with gzip."""
+    with open_stream(url) as (stream, raw):
+        return stream is not raw
 
 
 def _with_astropy_units(schema: pa.Schema) -> pa.Schema:

@@ -158,6 +158,7 @@ class VOTableCatalogue:
             document = _Document(stream)
         is_text = document.encoding == "TABLEDATA"
         self.header = Header(document.schema(), is_text=is_text)
+        self._piece = Piece(0, 0, counted=False)  # Sampling improves on this.
 
     def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
         tables: list[pa.Table] = []
