@@ -13,18 +13,8 @@ from astropy.table import Table
 from isal import igzip
 
 import stellar_dask
+from benchmarks.columns import COLUMNS, HALF_WIDTHS
 
-# The bounds of GSP-Phot's values, for samples that come without: typical half-widths.
-HALF_WIDTHS = {"teff": 31, "logg": 0.03, "mh": 0.12, "ag": 0.02}
-COLUMNS = [
-    *("source_id", "ra", "dec", "parallax", "parallax_error", "ruwe"),
-    *("phot_g_mean_mag", "bp_rp"),
-    *(
-        f"{name}_gspphot{end}"
-        for name in HALF_WIDTHS
-        for end in ("", "_lower", "_upper")
-    ),
-]
 DOUBLES = ("ra", "dec", "parallax")
 SAMPLES = {
     "answerable": ("random20k_gspphot_radius.csv", "near_100pc_50k.csv", "far_50k.csv"),

@@ -34,3 +34,30 @@ def cli(*arguments, code=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == code, done.stdout + done.stderr
     return done
+
+
+WATCH_SOCKETS = """
+import os, sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.bind", "socket.sendto"):
+        host = arguments[1][0] if isinstance(arguments[1], tuple) else "127.0.0.1"
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
+        host = arguments[0]
+    else:
+        return
+    with open(os.environ["SOCKET_LOG"], "a") as log:
+        print(os.getpid(), host or "every-interface", file=log)
+    if host not in ("127.0.0.1", "localhost", "::1"):
+        raise OSError("stopped by the test before any packet was sent")
+
+sys.addaudithook(watch)
+"""
+
+
+def keep_on_loopback(folder, monkeypatch):
+    """Make child processes log each host that they name, and fail on any but ours."""
+    (folder / "sitecustomize.py").write_text(WATCH_SOCKETS)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("SOCKET_LOG", str(folder / "sockets"))
+    return folder / "sockets"

@@ -27,6 +27,7 @@ def demo(
     Example:
       stellar-dask demo
     """
+    from stellar_dask.results.report.page import write_report
     from stellar_dask.runner.clients import machine_workers
     from stellar_dask.runner.demo_catalogue import write_demo_catalogue
     from stellar_dask.runner.execution import run_job
@@ -47,3 +48,4 @@ def demo(
     }
     result = run_job(make_job(settings), Observer(say, progress), overwrite=True)
     print_summary(result)
+    print(f"Report: {write_report(result)}")

@@ -1,14 +1,14 @@
 """A job made concrete: its model loaded, its archive fetched, its files listed."""
 
-import json
 import secrets
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from stellar_dask import __version__
+from stellar_dask.catalogs.archive.record import load_record
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.source import InputFile, ReadOptions
 from stellar_dask.errors import InputError
@@ -23,7 +23,6 @@ from stellar_dask.storage import absolute
 
 # Below this, the work takes less time than starting a local cluster.
 SMALL_INPUT_BYTES = 64 * 2**20
-FETCH_RECORD_NAME = "_fetch.json"
 CITATIONS = (
     f"stellar-dask {__version__}",
     "For Gaia data: Gaia Collaboration 2016, A&A 595, A1, and 2023, A&A 674, A1",
@@ -59,13 +58,8 @@ class Request:
             model=ModelRecord(name=self.model.name, sha256=self.model.sha256),
             settings=Settings.model_validate(self.job, from_attributes=True),
             cite=(*CITATIONS, *self.model.citations),
-            archives=self._fetch_records(),
+            archives=list(_fetch_records(self.files)),
         )
-
-    def _fetch_records(self) -> list[dict[str, Any]]:
-        folders = dict.fromkeys(file.url.rpartition("/")[0] for file in self.files)
-        records = (Folder(url).read(FETCH_RECORD_NAME) for url in folders)
-        return [json.loads(record) for record in records if record]
 
 
 def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request:
@@ -100,3 +94,15 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         chunk_rows=job.chunk_rows,
     )
     return Request(job, folder, model, secrets.token_hex(8), files, options)
+
+
+def _fetch_records(files: list[InputFile]) -> Iterator[dict[str, Any]]:
+    """How each fetched input folder was made. One that has lost rows is refused."""
+    for url in dict.fromkeys(file.url.rpartition("/")[0] for file in files):
+        if record := load_record(Folder(url)):
+            if altered := record.altered_pieces(Folder(url)):
+                raise InputError(
+                    f"{url}: {altered[0]} was lost or changed after the fetch. Run the "
+                    "same fetch again to restore it."
+                )
+            yield record.model_dump(mode="json")

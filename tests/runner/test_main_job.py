@@ -25,7 +25,7 @@ from tests.runner.support import (
     run,
     snapshot,
 )
-from tests.support import cli, shared
+from tests.support import cli, keep_on_loopback, shared
 
 
 def assert_sound(result):
@@ -185,36 +185,16 @@ def test_a_dry_run_shows_the_plan_and_writes_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == [stars]
 
 
-WATCH_SOCKETS = """
-import os, sys
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.bind", "socket.sendto"):
-        host = arguments[1][0] if isinstance(arguments[1], tuple) else "127.0.0.1"
-    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        host = arguments[0]
-    else:
-        return
-    with open(os.environ["SOCKET_LOG"], "a") as log:
-        print(os.getpid(), host or "every-interface", file=log)
-    if host not in ("127.0.0.1", "localhost", "::1"):
-        raise OSError("stopped by the test before any packet was sent")
-
-sys.addaudithook(watch)
-"""
-
-
 def test_a_local_cluster_gives_the_same_rows_and_stays_on_loopback(
     tmp_path, monkeypatch
 ):
-    (tmp_path / "sitecustomize.py").write_text(WATCH_SOCKETS)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
-    monkeypatch.setenv("SOCKET_LOG", str(tmp_path / "sockets"))
+    log = keep_on_loopback(tmp_path, monkeypatch)
     subprocess.run([sys.executable, "-c", "from stellar_dask import *"], check=True)
     done = cli("demo", "--stars=300000", "--workers=2", cwd=tmp_path)
     assert "Dashboard: http://127.0.0.1:" in done.stderr
     assert "rows/s" in done.stderr
-    uses = [line.split() for line in (tmp_path / "sockets").read_text().splitlines()]
+    assert done.stdout.rstrip().endswith("demo/result/_report.html")
+    uses = [line.split() for line in log.read_text().splitlines()]
     assert len({pid for pid, _ in uses}) >= 3
     assert {host for _, host in uses} <= {"127.0.0.1", "localhost", "::1"}
     record = provenance(tmp_path / "demo/result")
