@@ -132,10 +132,12 @@ class Status(Word):
     NOT_A_NUMBER = 7, "A cell that the model needs holds something other than a number"
     IMPOSSIBLE_VALUE = 8, "An input cannot be real, such as a negative temperature"
     UNLIKE_ANY_STAR = 9, "The inputs resemble no star that the model knows"
-    MASS_UNKNOWN = 10, "The radius is given, but no mass can be trusted"
+    PRE_MAIN_SEQUENCE = 10, "Probably still contracting: a radius and a type, no mass"
     OUTSIDE_MODEL_RANGE = 11, "Beyond the stars that a paper-recipe model was fitted on"
     NOT_FOUND = 12, "The archive has no source with this id"
     MALFORMED_ROW = 13, "The line has more or fewer cells than the header"
+    HOT_SUBDWARF = 14, "A stripped star, none of the eight types: a radius alone"
+    TOO_UNCERTAIN = 15, "An input that is needed has too large an error to be of use"
 
 
 class Flag(IntFlag):

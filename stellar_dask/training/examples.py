@@ -1,0 +1,153 @@
+"""Measured stars as level 1 sees them: shown to the networks by every route."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from stellar_dask.inference import network
+from stellar_dask.inference.arrays import Values
+from stellar_dask.inference.blend import Members
+from stellar_dask.inference.features import SUN_LOGG, describe
+from stellar_dask.inference.readings import INPUTS, read_inputs
+from stellar_dask.inference.stack import Stack, level_0
+from stellar_dask.inference.triage import Evidence, triage
+from stellar_dask.schema import PARALLAX_OFFSET_MAS, Status
+from stellar_dask.training.augmentation import augment
+from stellar_dask.training.measured import GIANT_SAMPLES, QUANTITIES
+from stellar_dask.training.simulation.atmospheres import Atmospheres
+
+DRAWS = 10
+_SPECTROSCOPIC_LOGG_ERROR = 0.1
+# What each view of a star hides, so that the rest reaches another network.
+_VIEWS = (
+    (),
+    ("luminosity",),
+    ("luminosity", "phot_g_mean_mag"),
+    ("luminosity", "teff", "logg", "feh"),
+)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows for one kind of evidence. Pairs are for log mass, then log radius."""
+
+    star: Values  # The index label in the table of measured stars.
+    members: Members
+    truth: Values
+    variance: Values  # Of truth less network: infinite where the truth is no test.
+
+    def rows(self, mask: Values) -> "Examples":
+        members = {f.name: getattr(self.members, f.name)[mask] for f in fields(Members)}
+        return Examples(
+            self.star[mask],
+            Members(**members),
+            self.truth[:, mask],
+            self.variance[:, mask],
+        )
+
+
+def with_photometry(
+    stars: pd.DataFrame, atmospheres: Atmospheres, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Give Gaia's columns, computed, to the stars that lack them."""
+    log_radius = np.log10(stars["radius"].to_numpy())
+    logg = SUN_LOGG + np.log10(stars["mass"].to_numpy()) - 2 * log_radius
+    absolute_g, colour = atmospheres.photometry(
+        np.log10(stars["teff"].to_numpy()),
+        log_radius,
+        logg,
+        stars["feh"].fillna(0).to_numpy(),
+    )
+    # Typical of the surveys that these stars come from.
+    distance_pc = np.where(stars["sample"].isin(GIANT_SAMPLES), 1200, 250)
+    computed = pd.DataFrame(
+        {
+            "phot_g_mean_mag": absolute_g + 5 * np.log10(distance_pc / 10),
+            "bp_rp": colour + rng.normal(0, 0.02, len(stars)),
+            "distance": distance_pc * rng.normal(1, 0.015, len(stars)),
+            "distance_error": distance_pc * 0.015,
+            "av": 0.0,
+            "av_error": 0.07,
+        },
+        stars.index,
+    )
+    is_computed = stars["phot_g_mean_mag"].isna()
+    return stars.combine_first(computed[is_computed]).assign(is_computed=is_computed)
+
+
+def examples_of(
+    stack: Stack,
+    stars: pd.DataFrame,
+    rng: np.random.Generator,
+    offset_mas: float = PARALLAX_OFFSET_MAS,
+) -> dict[Evidence, Examples]:
+    """Draw each star within its error bars, and ask the networks about every draw."""
+    rows = pd.concat(_views(augment(stars, QUANTITIES, DRAWS, rng), rng))
+    inputs = {name: rows[name].to_numpy(np.float32) for name in INPUTS & set(rows)}
+    with np.errstate(all="ignore"):
+        checked = read_inputs(inputs)
+        verdict = triage(checked, offset_mas, len(rows))
+        examples = {}
+        for evidence in Evidence:
+            index = np.flatnonzero(
+                (verdict.status == Status.OK) & (verdict.evidence == evidence)
+            )
+            if not len(index):
+                continue
+            readings = checked.readings.rows(index)
+            described = describe(evidence, readings, stack.sequence, offset_mas)
+            outputs = stack.experts[evidence](described.matrix(len(index)))
+            members = level_0(evidence, readings, described, outputs)
+            is_ordinary = described.is_in_range & (outputs[network.YOUNG :] < 0).all(
+                axis=0
+            )
+            examples[evidence] = _examples(
+                evidence, rows.iloc[index], members, outputs
+            ).rows(is_ordinary)
+    return examples
+
+
+def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    draws = draws.drop(columns=["star", "system", "aliases"], errors="ignore")
+    fate = rng.random(len(draws))
+    # Most users have no gravity, or a spectroscopic one.
+    is_blurred = (fate < 0.2) & (draws["logg_upper"] - draws["logg"] < 0.05).to_numpy()
+    blurred = draws["logg"] + rng.normal(0, _SPECTROSCOPIC_LOGG_ERROR, len(draws))
+    for suffix, side in (("", 0), ("_lower", -1), ("_upper", 1)):
+        column = f"logg{suffix}"
+        draws[column] = np.where(
+            is_blurred, blurred + side * _SPECTROSCOPIC_LOGG_ERROR, draws[column]
+        )
+    # The samples of giants were cut in metallicity, so they are fair only given it.
+    is_giant = draws["sample"].isin(GIANT_SAMPLES).to_numpy()
+    draws["feh"] = draws["feh"].mask((rng.random(len(draws)) < 0.15) & ~is_giant)
+    for hidden in _VIEWS:
+        view = draws.assign(**dict.fromkeys(hidden, np.nan))
+        if "phot_g_mean_mag" not in hidden:
+            view["logg"] = view["logg"].mask(fate > 0.6)
+        yield view[~is_giant] if "feh" in hidden else view
+
+
+def _examples(
+    evidence: Evidence, rows: pd.DataFrame, members: Members, outputs: Values
+) -> Examples:
+    truth, variance = [], []
+    for name, output in (("mass", network.MASS), ("radius", network.RADIUS)):
+        value = rows[name].to_numpy()
+        error = (rows[f"{name}_upper"] - rows[f"{name}_lower"]).to_numpy() / 2
+        error_dex = np.nan_to_num(error / value, nan=0.05) / np.log(10)
+        width = np.exp(outputs[output + 1 : output + 3]).mean(axis=0)
+        truth.append(np.log10(value))
+        variance.append(error_dex**2 + width**2 + 0.01**2)
+    if evidence in (Evidence.PHOTOMETRY, Evidence.SPECTRUM):
+        # Photometry computed from a radius says nothing about how good radii are.
+        variance[1][rows["is_computed"].to_numpy()] = np.inf
+    whole = {
+        f.name: np.broadcast_to(getattr(members, f.name), len(rows))
+        for f in fields(Members)
+    }
+    return Examples(
+        rows.index.to_numpy(), Members(**whole), np.array(truth), np.array(variance)
+    )

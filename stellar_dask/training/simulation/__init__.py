@@ -1,0 +1,1 @@
+"""Simulated stars, from stellar models to the rows of a catalogue."""

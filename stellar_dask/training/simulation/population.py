@@ -1,0 +1,313 @@
+"""A simulated Galaxy's stars as they are, before anyone observes them.
+
+Stars are drawn as the mass function and the Galaxy's history would have them, then
+evened out in absolute magnitude alone. That keeps rare luminous stars in the sample
+and leaves the odds between stars of the same brightness as they were.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.interpolate import RegularGridInterpolator
+from scipy.ndimage import gaussian_filter1d
+
+from stellar_dask.inference.arrays import Values, ramp
+from stellar_dask.inference.features import (
+    COLOUR_RANGE,
+    LOG_RADIUS_RANGE,
+    LOG_TEFF_RANGE,
+    SUN_LOG_TEFF,
+    SUN_LOGG,
+)
+from stellar_dask.schema import StarType
+from stellar_dask.training.simulation import grids
+from stellar_dask.training.simulation.atmospheres import Atmospheres
+from stellar_dask.training.simulation.isochrones import (
+    MAIN_SEQUENCE_POINTS,
+    SETTLING_DEX,
+    Isochrones,
+    stars_per_interval,
+)
+from stellar_dask.training.simulation.star_types import physical_type
+
+Rng = np.random.Generator
+
+
+class Nature(IntEnum):
+    ORDINARY = 0
+    YOUNG = 1  # Well above the main sequence, and still contracting.
+    STRIPPED = 2  # A hot subdwarf.
+    UNREAL = 3  # Random numbers, from which the networks learn where no star lies.
+
+
+# The share of the sample wanted at each absolute G.
+_EVENED = ((-11, -6, -2, 0.5, 4, 7, 12, 16, 21, 28), (0.005, 0.2, 0.5, 1.3, 1.5, 1, 0.8, 0.45, 0.15, 0.02))  # fmt: skip
+# Shares of the sample that are added afterwards.
+_RARE_PHASES, _STRIPPED, _UNREAL = 0.02, 0.005, 0.04
+# Numbers for each hydrogen-burning star above 0.09 solar masses.
+_WHITE_DWARFS, _LIGHTEST_STARS, _BROWN_DWARFS = 0.09, 0.06, 0.15
+
+
+@dataclass(frozen=True)
+class Physics:
+    """All that the simulation knows of stars."""
+
+    isochrones: Isochrones
+    atmospheres: Atmospheres
+    dwarfs: pd.DataFrame
+    ultracool: pd.DataFrame
+    hydrogen_cooling: pd.DataFrame
+    helium_cooling: pd.DataFrame
+
+    @classmethod
+    def load(cls, folder: Path, ultracool: pd.DataFrame) -> Self:
+        parsec, dwarfs = grids.parsec(folder), grids.mean_dwarfs(folder)
+        return cls(
+            Isochrones.from_parsec(parsec, dwarfs),
+            Atmospheres.fit(parsec, dwarfs, folder),
+            dwarfs,
+            ultracool,
+            grids.cooling_grid("hydrogen_white_dwarfs", folder),
+            grids.cooling_grid("helium_white_dwarfs", folder),
+        )
+
+
+def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    """Stars of every kind, in random order."""
+    burning, rare = _from_isochrones(physics, size, rng)
+    parts = [
+        burning,
+        white_dwarfs(physics, size // 10, rng).assign(
+            weight=_WHITE_DWARFS / (size // 10)
+        ),
+        _lightest_stars(physics, size // 20, rng),
+        _brown_dwarfs(physics, size // 10, rng),
+    ]
+    pool = pd.concat(parts, ignore_index=True)
+    weight = _evened(pool["absolute_g"].to_numpy(), pool.pop("weight").to_numpy())
+    stars = [
+        pool.iloc[rng.choice(len(pool), size, p=weight)],
+        rare,
+        _hot_subdwarfs(physics, int(size * _STRIPPED), rng),
+        _unreal(physics, int(size * _UNREAL), rng),
+    ]
+    return pd.concat(stars).sample(frac=1, random_state=rng).reset_index(drop=True)
+
+
+def white_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    """Four in five have hydrogen atmospheres."""
+    is_typical, is_hot = rng.random(size) < 0.4, rng.random(size) < 0.1
+    logg = np.where(
+        is_typical, rng.normal(8, 0.15, size), rng.triangular(6.8, 8.1, 9.6, size)
+    )
+    log_teff = np.where(
+        is_hot, rng.uniform(4.4, 5.1, size), rng.triangular(3.45, 3.8, 4.6, size)
+    )
+    log_radius, absolute_g, colour = np.where(
+        rng.random(size) < 0.8,
+        _cooling(physics.hydrogen_cooling, logg, log_teff),
+        _cooling(physics.helium_cooling, logg, log_teff),
+    )
+    log_mass = logg - SUN_LOGG + 2 * log_radius
+    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.1, 0.3, size))
+    return stars.assign(absolute_g=absolute_g, colour=colour)
+
+
+def _cooling(grid: pd.DataFrame, logg: Values, log_teff: Values) -> Values:
+    """Log radius, absolute G and colour."""
+    tables = [
+        grid.pivot(index="logg", columns="log_teff", values=name)
+        for name in ("log_radius", "absolute_g", "colour")
+    ]
+    axes = (tables[0].index, tables[0].columns)
+    interpolate = RegularGridInterpolator(
+        axes, np.stack(tables, axis=-1), bounds_error=False, fill_value=None
+    )
+    values = interpolate((logg, np.clip(log_teff, axes[1][0], None))).T
+    # Past the grid's last gravity, the mass levels off towards Chandrasekhar's limit.
+    shrinkage = 0.07 * np.fmax(logg - axes[0][-1], 0)
+    return np.asarray(values + np.outer([-1, 5, 0], shrinkage))
+
+
+def _stars(
+    physics: Physics,
+    log_mass: Values,
+    log_radius: Values,
+    log_teff: Values,
+    feh: Values,
+) -> pd.DataFrame:
+    logg = SUN_LOGG + log_mass - 2 * log_radius
+    absolute_g, colour = physics.atmospheres.photometry(log_teff, log_radius, logg, feh)
+    return pd.DataFrame(
+        {
+            "log_mass": log_mass,
+            "log_radius": log_radius,
+            "log_teff": log_teff,
+            "feh": feh,
+            "absolute_g": absolute_g,
+            "colour": colour,
+            "scale_height_pc": 300.0,
+            "nature": Nature.ORDINARY.value,
+            "star_type": physical_type(log_mass, log_radius, log_teff),
+        }
+    )
+
+
+def _generations(count: int, rng: Rng) -> pd.DataFrame:
+    """Ages and metallicities of the thin disc, thick disc and halo, with weights."""
+    part = rng.choice(3, count, p=[0.84, 0.12, 0.04])
+    # Young ages are drawn too often, for their massive stars, and weighted down.
+    thin_age = np.fmax(11 * rng.random(count) ** 2.5, 0.001)
+    thin_weight = 2.5 * (thin_age / 11) ** 0.6 * np.exp((thin_age - 5.5) / 25)
+    age_gyr = np.where(part == 0, thin_age, rng.uniform(8.5, 13, count))
+    mean = np.choose(part, [0.04 - 0.011 * thin_age, -0.5, -1.4])
+    spread = np.choose(part, [0.13 + 0.01 * thin_age, 0.25, 0.45])
+    feh = np.clip(rng.normal(mean, spread), -2.5, 0.5)
+    return pd.DataFrame(
+        {
+            "log_age": np.log10(age_gyr) + 9,
+            "feh": feh,
+            # Metal-poor stars are rich in alpha elements, which count as metals.
+            "metallicity": feh + SETTLING_DEX + 0.25 * ramp(feh, -0.2, -0.9),
+            "scale_height_pc": np.choose(part, [50 + 100 * thin_age**0.5, 800, 3000]),
+            "weight": np.choose(part, [thin_weight, 1.1, 0.4]),
+        }
+    )
+
+
+def _from_isochrones(
+    physics: Physics, size: int, rng: Rng
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A weighted pool of stars; and some spread evenly over phases however brief."""
+    generations = _generations(max(size // 100, 1000), rng)
+    tracks = physics.isochrones.at(
+        generations["metallicity"].to_numpy(), generations["log_age"].to_numpy()
+    )
+    counts = stars_per_interval(tracks) * generations[["weight"]].to_numpy()
+    counts /= counts.sum()
+    rough_magnitude = grids.SUN_BOLOMETRIC_MAG - 2.5 * tracks[:, 1:, 2]
+    chance = _evened(rough_magnitude.ravel(), counts.ravel())
+    drawn = rng.choice(counts.size, 2 * size, p=chance)
+    pool = _at_intervals(physics, generations, tracks, drawn, rng)
+    pool["weight"] = counts.ravel()[drawn] / chance[drawn] / len(drawn)
+
+    evolved = counts > 0
+    evolved[:, :MAIN_SEQUENCE_POINTS] = False
+    drawn = rng.choice(np.flatnonzero(evolved), int(size * _RARE_PHASES))
+    return pool, _at_intervals(physics, generations, tracks, drawn, rng)
+
+
+def _at_intervals(
+    physics: Physics, generations: pd.DataFrame, tracks: Values, drawn: Values, rng: Rng
+) -> pd.DataFrame:
+    size = len(drawn)
+    row, point = np.divmod(drawn, tracks.shape[1] - 1)
+    along = rng.random((size, 1))
+    state = tracks[row, point] * (1 - along) + tracks[row, point + 1] * along
+    _, log_mass, log_luminosity, log_teff = state.T
+    # Rotation, helium, spots and mass transfer set real stars apart from the models.
+    is_odd = rng.random(size) < 0.03
+    log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.08, 0.008))
+    log_teff = log_teff + rng.normal(0, np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008]))  # fmt: skip
+    log_radius = grids.log_radius_of(log_luminosity, log_teff)
+    born = generations.iloc[row]
+    stars = _stars(physics, log_mass, log_radius, log_teff, born["feh"].to_numpy())
+    stars["scale_height_pc"] = born["scale_height_pc"].to_numpy()
+
+    settled = physics.dwarfs.dropna(subset="log_mass")
+    swelling = log_radius - np.interp(
+        state[:, 0], settled["log_mass"], settled["log_radius"]
+    )
+    is_arriving = (
+        (born["log_age"].to_numpy() < 8)
+        & (state[:, 0] < 0.5)
+        & (point < MAIN_SEQUENCE_POINTS)
+    )
+    stars.loc[is_arriving & (swelling > np.log10(1.6)), "nature"] = Nature.YOUNG.value
+    # Low gravity alone would make a giant of a contracting star: type it as it will be.
+    as_settled = physical_type(log_mass, log_radius - swelling, log_teff)
+    stars["star_type"] = np.where(is_arriving, as_settled, stars["star_type"])
+    return stars
+
+
+def _evened(magnitude: Values, weight: Values) -> Values:
+    """Chances that follow `weight` locally, and `_EVENED` over a few magnitudes."""
+    edges = np.arange(-13, 30, 0.25)
+    centres = edges[1:] - 0.125
+    counts, _ = np.histogram(magnitude, edges, weights=weight)
+    filled = np.interp(centres, centres[counts > 0], np.log(counts[counts > 0]))
+    trend = gaussian_filter1d(filled, 5, mode="nearest")
+    boost = np.log(np.interp(centres, *_EVENED)) - np.fmax(trend, filled - 1)
+    chance = weight * np.exp(np.interp(magnitude, centres, boost))
+    return np.asarray(chance / chance.sum())
+
+
+def _lightest_stars(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    """Old stars between the hydrogen-burning limit and PARSEC's lowest mass."""
+    mean = physics.dwarfs.dropna(subset="log_mass")
+    log_mass = np.log10(rng.uniform(0.075, 0.091, size))
+    log_radius, log_teff = (
+        np.interp(log_mass, mean["log_mass"], mean[name]) + rng.normal(0, scatter, size)
+        for name, scatter in (("log_radius", 0.015), ("log_teff", 0.012))
+    )
+    feh = rng.normal(-0.03, 0.2, size)
+    stars = _stars(physics, log_mass - 0.05 * feh, log_radius, log_teff, feh)
+    return stars.assign(weight=_LIGHTEST_STARS / size)
+
+
+def _brown_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    """Catalogued ultracool dwarfs, jittered: with no age their masses are loose."""
+    drawn = physics.ultracool.iloc[rng.integers(len(physics.ultracool), size=size)]
+    log_luminosity = drawn["log_luminosity"].to_numpy() + rng.normal(0, 0.08, size)
+    looseness = np.interp(log_luminosity, [-4.6, -3.6], [0.17, 0.06])
+    heavier = rng.normal(0, looseness)
+    log_mass = drawn["log_mass"].to_numpy() + heavier
+    heaviest = np.interp(
+        log_luminosity, [-4.3, -3.8, -3], np.log10([0.073, 0.077, 0.12])
+    )
+    log_mass = heaviest - np.abs(heaviest - log_mass)
+    log_radius = (
+        drawn["log_radius"].to_numpy() - 0.2 * heavier + rng.normal(0, 0.02, size)
+    )
+    log_teff = SUN_LOG_TEFF + 0.25 * log_luminosity - 0.5 * log_radius
+    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(0, 0.2, size))
+    # The catalogue favours young objects at luminosities where old stars outnumber them.
+    weight = np.interp(log_luminosity, [-4, -3.5], [1, 0.15])
+    return stars.assign(weight=weight * _BROWN_DWARFS / size)
+
+
+def _hot_subdwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    log_teff = rng.triangular(4.3, 4.45, 4.8, size)
+    logg = rng.normal(np.interp(log_teff, [4.3, 4.55], [5.1, 5.85]), 0.22)
+    log_mass = rng.normal(np.log10(0.47), 0.05, size)
+    log_radius = 0.5 * (log_mass + SUN_LOGG - logg)
+    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.3, 0.5, size))
+    return stars.assign(
+        nature=Nature.STRIPPED.value,
+        star_type=StarType.MAIN_SEQUENCE.value,
+        scale_height_pc=600.0,
+    )
+
+
+def _unreal(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
+    log_radius, log_teff = (
+        rng.uniform(low - 0.1, high + 0.1, size)
+        for low, high in (LOG_RADIUS_RANGE, LOG_TEFF_RANGE)
+    )
+    # Half are of stellar temperatures, where the gaps between real stars lie.
+    is_stellar = rng.random(size) < 0.5
+    log_teff = np.where(is_stellar, rng.triangular(3.3, 3.6, 4.5, size), log_teff)
+    log_mass = rng.uniform(-3, 3, size)
+    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.2, 0.6, size))
+    any_colour = rng.uniform(COLOUR_RANGE[0] - 0.5, COLOUR_RANGE[1], size)
+    return stars.assign(
+        nature=Nature.UNREAL.value,
+        colour=np.where(is_stellar, stars["colour"], any_colour),
+        absolute_g=np.where(
+            is_stellar, stars["absolute_g"], rng.uniform(-18, 28, size)
+        ),
+    )
