@@ -12,11 +12,16 @@ from stellar_dask.errors import InputError
 
 _TEMPERATURES = {"teff", "teff_gspphot"}
 # A table needs one input from each group of any one of these.
-_SUFFICIENT = (
-    (_TEMPERATURES, {"luminosity"}),
-    ({"teff"}, {"logg"}),
-    ({"phot_g_mean_mag"}, {"bp_rp", *_TEMPERATURES}, {"parallax", "distance"}),
-)
+_SUFFICIENT = {
+    "teff with luminosity": (_TEMPERATURES, {"luminosity"}),
+    "your own teff with logg": ({"teff"}, {"logg"}),
+    "phot_g_mean_mag with a colour (bp_rp) or a temperature, and a parallax or a "
+    "distance": (
+        {"phot_g_mean_mag"},
+        {"bp_rp", *_TEMPERATURES},
+        {"parallax", "distance"},
+    ),
+}
 _RESEMBLANCES = {
     "luminosity": "lum|^l$",
     "teff": "teff|temp|^t$",
@@ -34,7 +39,7 @@ def require_sufficient(
     schema: pa.Schema,
     options: ReadOptions,
 ) -> None:
-    if any(all(inputs & group for group in groups) for groups in _SUFFICIENT):
+    if _sets_within(inputs):
         return
     found = [
         step.name if step.formula == step.name else f"{step.name} ({step.formula})"
@@ -50,12 +55,18 @@ def require_sufficient(
         *absent,
         f"Recognised: {', '.join(found) or 'none'}.",
         f"Its columns: {listing(schema.names)}.",
-        "Any one of these would do: teff with luminosity; your own teff with logg; "
-        "or phot_g_mean_mag with a colour (bp_rp) or a temperature, and a parallax "
-        "or a distance.",
-        _advice(steps, schema.names, inputs),
+        f"Any one of these would do: {'; '.join(_sets_within(options.wanted))}.",
+        _advice(steps, schema.names, options.wanted - inputs),
     ]
     raise InputError("\n".join(lines))
+
+
+def _sets_within(inputs: frozenset[str]) -> list[str]:
+    return [
+        words
+        for words, groups in _SUFFICIENT.items()
+        if all(inputs & group for group in groups)
+    ]
 
 
 def listing(columns: Sequence[str]) -> str:
@@ -64,17 +75,17 @@ def listing(columns: Sequence[str]) -> str:
     return f"{shown} and {rest} more" if rest > 0 else shown
 
 
-def _advice(steps: Sequence[Step], columns: list[str], inputs: frozenset[str]) -> str:
+def _advice(steps: Sequence[Step], columns: list[str], lacking: frozenset[str]) -> str:
     used = {term.column for step in steps for term in step.terms}
     advice = "Name a column with --column NAME=THEIRS"
     for name, pattern in _RESEMBLANCES.items():
-        for column in columns if name not in inputs else ():
+        for column in columns if name in lacking else ():
             is_longitude = column.lower() == "l" and {"b", "B"} & set(columns)
             if re.search(pattern, column.lower()) and not (
                 column in used or is_longitude
             ):
                 return f"{advice}; if it is one, --column '{name}={column}'."
-    if "phot_g_mean_mag" not in inputs and re.search(
+    if "phot_g_mean_mag" in lacking and re.search(
         "source_?id|gaia", " ".join(columns).lower()
     ):
         return f"{advice}, or get Gaia's columns with: stellar-dask fetch --ids FILE."

@@ -147,6 +147,14 @@ def test_only_wanted_inputs_are_read():
     assert uses("teff,teff_err,logg,lum,Lstar", wanted=wanted).keys() == wanted
 
 
+def test_only_what_the_model_can_use_is_suggested():
+    with pytest.raises(
+        InputError, match=r"would do: teff with luminosity\.\n[^\n]*$"
+    ) as no:
+        uses(f"source_id,{GAIA}", wanted=frozenset({"teff", "luminosity"}))
+    assert "fetch" not in str(no.value)
+
+
 def test_derived_inputs(tmp_path):
     header = (
         "parallax,parallax_over_error,phot_g_mean_mag,phot_bp_mean_mag,phot_rp_mean_mag"
