@@ -29,13 +29,14 @@ def draw_comparison(
     label: str | None = None,
 ) -> None:
     """Estimates against reference values, with the line of equality."""
-    if not axes.lines:
-        axes.axline((1, 1), (2, 2), color=GREY, linewidth=0.8, zorder=0)
+    both = np.append(reference, estimate)
+    ends = [0.98 * np.nanmin(both), 1.02 * np.nanmax(both)]
+    axes.plot(ends, ends, color=GREY, linewidth=0.8, zorder=0)
     _scatter(axes, reference, estimate, colour, label)
     axes.set_ylabel(axis_label(quantity, "estimated"))
     axes.set_xlabel(axis_label(quantity, "reference"))
-    _logarithmic(axes, axes.xaxis, reference)
-    _logarithmic(axes, axes.yaxis, reference)
+    _logarithmic(axes, axes.xaxis, both)
+    _logarithmic(axes, axes.yaxis, both)
 
 
 def draw_relative_errors(
@@ -71,7 +72,7 @@ def draw_confusion(axes: Axes, confusion: pd.DataFrame) -> None:
     """The counts of `metrics.confusion_matrix`, shaded by their share of each row."""
     counts = confusion.to_numpy()
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for row, column in np.argwhere(counts):
         ink = "white" if shares[row, column] > 0.55 else "black"
         text = f"{counts[row, column]:,}"
