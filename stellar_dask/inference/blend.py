@@ -14,19 +14,19 @@ from stellar_dask.inference.arrays import Values, clip, ramp
 from stellar_dask.inference.features import SUN_LOG_TEFF, SUN_LOGG
 
 # Dwarfs and subgiants share out between these masses, as overlapping triangles.
-_DWARF_KNOTS = np.log10([0.07, 0.12, 0.28, 0.55, 0.8, 1.1, 1.5, 2.5, 8, 30])
+_DWARF_KNOTS = np.log10([0.07, 0.12, 0.28, 0.55, 0.7, 1.0, 1.5, 2.5, 8, 30])
 _KNOT_STARTS = _DWARF_KNOTS[:-1, np.newaxis].astype(np.float32)
 _KNOT_SLOPES = (1 / np.diff(_DWARF_KNOTS))[:, np.newaxis].astype(np.float32)
 _DWARFS = len(_DWARF_KNOTS)
-_RED_GIANTS, _OTHER_GIANTS, _WHITE_DWARFS = range(_DWARFS, _DWARFS + 3)
-REGIONS = _WHITE_DWARFS + 1
+RED_GIANTS, OTHER_GIANTS, WHITE_DWARFS = range(_DWARFS, _DWARFS + 3)
+REGIONS = WHITE_DWARFS + 1
 
 # Each relation serves some regions, around a centre in (log Teff, log L).
 RELATION_REGIONS = {
     "red dwarfs": (1, 2, 3),
     "Sun-like stars": (4, 5, 6),
     "hot stars": (7, 8, 9),
-    "red giants": (_RED_GIANTS,),
+    "red giants": (RED_GIANTS,),
 }
 SERVES = np.array(
     [np.isin(range(REGIONS), regions) for regions in RELATION_REGIONS.values()],
@@ -95,11 +95,9 @@ def region_shares(log_mass: Values, log_radius: Values) -> Floats:
     shares[: _DWARFS - 1] -= passed
     shares[:_DWARFS] *= 1 - giant - remnant
     # Seismology has weighed giants below about 2 solar masses and 40 solar radii.
-    shares[_RED_GIANTS] = (
-        giant * ramp(log_mass, 0.45, 0.25) * ramp(log_radius, 1.8, 1.4)
-    )
-    shares[_OTHER_GIANTS] = giant - shares[_RED_GIANTS]
-    shares[_WHITE_DWARFS] = remnant
+    shares[RED_GIANTS] = giant * ramp(log_mass, 0.45, 0.25) * ramp(log_radius, 1.8, 1.4)
+    shares[OTHER_GIANTS] = giant - shares[RED_GIANTS]
+    shares[WHITE_DWARFS] = remnant
     return shares
 
 

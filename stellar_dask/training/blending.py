@@ -1,6 +1,6 @@
 """Fit the relations, and level 1, to measured stars."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,10 @@ from stellar_dask.training.augmentation import augment
 from stellar_dask.training.examples import DRAWS, Examples
 from stellar_dask.training.measured import QUANTITIES
 
+Ridges = Callable[[], BayesianRidge]
+
 FOLDS = 5
+_USUAL_WEIGHT = 0.2
 _OUTLIER_SIGMAS = 1.3
 _FEWEST_STARS = 5
 
@@ -65,9 +68,9 @@ def fit_blend(
         for number, relations in enumerate(held_out):
             members = rows.rows(row_fold == number).members
             design[row_fold == number] = _design(members, relations, evidence)
-        names = np.repeat(blend.TERMS, blend.REGIONS)[: design.shape[1]]
-        design[:, np.isin(names, list(without))] = 0
-        weights[evidence] = _fit_weights(design, rows, _network_errors(rows))
+        design *= _open_weights(evidence, without).ravel()
+        errors = _network_errors(rows)
+        weights[evidence] = _fit_weights(design, rows, errors, _firm_ridge)
     return replace(stack, relations=fit_relations(draws), weights=weights)
 
 
@@ -78,7 +81,8 @@ def refine_blend(stack: Stack, examples: Mapping[Evidence, Examples]) -> Stack:
         if len(np.unique(rows.star)) >= _FEWEST_STARS:
             errors = _network_errors(rows) - stack.blend(evidence)(rows.members)
             design = _design(rows.members, stack.relations, evidence)
-            weights[evidence] = weights[evidence] + _fit_weights(design, rows, errors)
+            change = _fit_weights(design, rows, errors, _free_ridge)
+            weights[evidence] = weights[evidence] + change
     return replace(stack, weights=weights)
 
 
@@ -101,6 +105,30 @@ def fit_relations(stars: pd.DataFrame) -> Floats:
     return np.array(relations, np.float32)
 
 
+def _open_weights(evidence: Evidence, without: Collection[str]) -> Values:
+    """Which weights the published samples are fit to set, by term and region."""
+    is_open = np.ones(zero_weights(evidence).shape[1:], bool)
+    is_open[np.isin(blend.TERMS[: len(is_open)], list(without))] = False
+    # Giants were picked for their light masses or their eclipses. That would bias the
+    # heavier giants, and any giant of which only the photometry is known.
+    is_open[:, blend.OTHER_GIANTS] = False
+    is_open[:, blend.RED_GIANTS] &= evidence is not Evidence.PHOTOMETRY
+    return is_open
+
+
+def _firm_ridge() -> BayesianRidge:
+    """A ridge that expects small weights, since every sample has a bias of its own."""
+    firmness = 1e4
+    return BayesianRidge(
+        fit_intercept=False, lambda_1=firmness, lambda_2=firmness * _USUAL_WEIGHT**2
+    )
+
+
+def _free_ridge() -> BayesianRidge:
+    """A ridge that learns from the stars how large the weights should be."""
+    return BayesianRidge(fit_intercept=False)
+
+
 def _network_errors(rows: Examples) -> Values:
     errors: Values = rows.truth - [rows.members.log_mass, rows.members.log_radius]
     return errors
@@ -113,7 +141,9 @@ def _design(members: Members, relations: Floats, evidence: Evidence) -> Floats:
     return np.vstack([shares * term for term in terms], dtype=np.float32).T
 
 
-def _fit_weights(design: Floats, rows: Examples, errors: Values) -> Floats:
+def _fit_weights(
+    design: Floats, rows: Examples, errors: Values, ridge: Ridges
+) -> Floats:
     """Bayesian ridges for mass and radius, in which each star counts once."""
     _, star, copies = np.unique(rows.star, return_inverse=True, return_counts=True)
     weights = np.zeros((2, design.shape[1]), np.float32)
@@ -124,16 +154,16 @@ def _fit_weights(design: Floats, rows: Examples, errors: Values) -> Floats:
         if len(np.unique(star[usable])) >= _FEWEST_STARS:
             sigma = np.sqrt(variance[usable])
             x, y = design[usable] / sigma[:, np.newaxis], error[usable] / sigma
-            weights[quantity] = _robust_ridge(x, y, 1 / copies[star[usable]])
+            weights[quantity] = _robust_ridge(x, y, 1 / copies[star[usable]], ridge())
     return weights.reshape(2, -1, blend.REGIONS)
 
 
-def _robust_ridge(x: Values, y: Values, weight: Values) -> Values:
+def _robust_ridge(x: Values, y: Values, weight: Values, ridge: BayesianRidge) -> Values:
     is_used = np.abs(x).max(axis=0) > 0
     x, coefficients = x[:, is_used], np.zeros(x.shape[1])
     residual = y - np.median(y)
     for _ in range(2):
-        ridge = BayesianRidge(fit_intercept=False).fit(x, y, weight * _huber(residual))
+        ridge.fit(x, y, weight * _huber(residual))
         residual = y - ridge.predict(x)
     coefficients[is_used] = ridge.coef_
     return coefficients

@@ -1,7 +1,7 @@
 """The recipe of the shipped model."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,12 +57,12 @@ class Schedule:
 
 
 _GENERAL = {
-    Evidence.SPECTRUM: Schedule(2_400_000, (95, 63, 63), 60_000),
-    Evidence.PHOTOMETRY: Schedule(2_400_000, (63, 63, 47), 60_000),
-    Evidence.LUMINOSITY: Schedule(2_000_000, (63, 63, 63), 50_000),
-    Evidence.GRAVITY: Schedule(800_000, (47, 47, 47), 16_000),
+    Evidence.SPECTRUM: Schedule(2_400_000, (95, 63, 63), 15_000),
+    Evidence.PHOTOMETRY: Schedule(2_400_000, (63, 63, 47), 15_000),
+    Evidence.LUMINOSITY: Schedule(2_000_000, (63, 63, 63), 12_000),
+    Evidence.GRAVITY: Schedule(800_000, (47, 47, 47), 4_000),
 }
-_WHITE_DWARF = Schedule(300_000, (47, 47, 31), 9_000)
+_WHITE_DWARF = Schedule(300_000, (47, 47, 31), 3_000)
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,28 @@ class Training:
 
     folder: Path
     excluded: frozenset[str] = frozenset()
-    seed: int = 0
+    seed: int = 1
     effort: float = 1.0
 
 
-def train_default(training: Training, spread: Spread) -> bytes:
+def train_default(
+    training: Training, spread: Spread, say: Callable[[str], None]
+) -> bytes:
     """The content of a model file."""
     # Reading everything here finds a missing file before any work is spent.
     physics = _physics(training)
     stars, removed = fitting_stars(training)
     fit = functools.partial(fit_experts, training)
-    stack = unblended(physics, dict(spread(fit, list(_GENERAL))))
+    if training.excluded:
+        counts = ", ".join(f"{count:,} of {name}" for name, count in removed.items())
+        say(f"Stars left out: {counts}.")
+    say(f"Training the networks for {len(_GENERAL)} sets of inputs on simulated stars.")
+    experts = {}
+    for evidence, fitted in spread(fit, list(_GENERAL)):
+        say(f"  {evidence.name.lower()}: done")
+        experts[evidence] = fitted
+    stack = unblended(physics, experts)
+    say(f"Fitting level 1 to {len(stars):,} measured stars.")
     with threadpool_limits(1):
         examples = measured_examples(training, stack, stars)
         stack = fit_blend(stack, stars, examples, training.seed)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 import pandas as pd
 
+from stellar_dask.batches import Stars
 from stellar_dask.inference import network
 from stellar_dask.inference.arrays import Values
 from stellar_dask.inference.blend import Members
 from stellar_dask.inference.features import SUN_LOGG, describe
+from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.readings import INPUTS, read_inputs
 from stellar_dask.inference.stack import Stack, level_0
 from stellar_dask.inference.triage import Evidence, triage
@@ -107,6 +109,18 @@ def examples_of(
                 evidence, rows.iloc[index], members, outputs
             ).rows(is_ordinary)
     return examples
+
+
+def estimates_of(
+    predictor: Predictor, table: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
+) -> pd.DataFrame:
+    """The predictor's answers for a table in standard names, under its index."""
+    names = predictor.inputs & set(table)
+    stars = Stars(
+        len(table), {name: table[name].to_numpy(np.float32) for name in names}
+    )
+    estimates = predictor.predict(stars, offset_mas).to_arrow()
+    return estimates.to_pandas().set_axis(table.index)
 
 
 def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:

@@ -21,6 +21,8 @@ QUANTITIES = ("mass", "radius", "teff", "luminosity", "logg", "feh")
 GIANT_SAMPLES = ("apokasc", "apo_k2")
 # More giants than this would cost time and add nothing to a fit with so few weights.
 _MOST_GIANTS = {"apokasc": 2000, "apo_k2": 700}
+# Log mass in powers of M_K - 7.5, from the orbits of binaries (Mann et al. 2019).
+_MANN_2019 = (-0.642, -0.208, -8.43e-4, 7.87e-3, 1.42e-4, -2.13e-4)
 
 
 def measured_stars(folder: Path) -> pd.DataFrame:
@@ -168,9 +170,13 @@ def _cifuentes(folder: Path) -> pd.DataFrame:
         "2MASS J" + table["2MASS_id"].astype(str),
         "GJ " + table["GJ"].astype(str),
     ]
+    # The catalogue's masses follow its radii, and so its noisy temperatures.
+    absolute_k = table["Ks_mag"] + 5 * np.log10(table["parallax"] / 100)
+    absolute_k = absolute_k[absolute_k.between(4.5, 10.5)].reindex(table.index)
+    mass = 10 ** np.polynomial.Polynomial(_MANN_2019)(absolute_k - 7.5)
     stars = _table(
         names,
-        mass=(table["M_Msol"], table["eM_Msol"]),
+        mass=(mass, 0.03 * mass),
         radius=(table["R_Rsol"], table["eR_Rsol"]),
         teff=(table["Teff_K"], table["eTeff_K"]),
         luminosity=(table["L_Lsol"], table["eL_Lsol"]),

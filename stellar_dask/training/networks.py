@@ -20,8 +20,9 @@ from stellar_dask.schema import StarType, Status
 from stellar_dask.training.simulation.observing import catalogue
 from stellar_dask.training.simulation.population import Nature, Rng
 
-_BATCH_ROWS = 1024
-_PEAK_LEARNING_RATE = 6e-3
+_BATCH_ROWS = 512
+_STEP_ROWS = 8 * _BATCH_ROWS
+_PEAK_LEARNING_RATE = 4e-3
 _TAIL = 0.16
 
 # A network's output is this scale times scikit-learn's, plus this start, so that
@@ -118,16 +119,16 @@ def fit_network(
         random_state=seed,
     )
     starts = np.random.default_rng(seed).integers(
-        len(features) - _BATCH_ROWS, size=steps
+        len(features) - _STEP_ROWS, size=steps
     )
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         blank = np.zeros_like(lessons.truth[:_BATCH_ROWS])
         perceptron.partial_fit(features[:_BATCH_ROWS], blank)
         for step, start in enumerate(starts):
-            rate = _PEAK_LEARNING_RATE * min((step + 1) / 200, 1 - step / steps)
+            rate = _PEAK_LEARNING_RATE * min((step + 1) / 40, 1 - step / steps)
             # scikit-learn has no public schedule for Adam.
             perceptron._optimizer.learning_rate_init = rate
-            rows = slice(start, start + _BATCH_ROWS)
+            rows = slice(start, start + _STEP_ROWS)
             raw = perceptron.predict(features[rows])
             gradient = _gradient(_outputs(raw).T.copy(), lessons.truth[rows].T.copy())
             perceptron.partial_fit(features[rows], raw - gradient.T)

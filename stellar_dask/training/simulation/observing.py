@@ -19,6 +19,7 @@ from stellar_dask.training.simulation.population import Physics, Rng
 
 Columns = dict[str, Values]
 
+_BUBBLE_AV_PER_PC = 2e-4
 _UNRESOLVED_BINARIES = 0.22
 # Gaia lists no BP much fainter than this: weak transits are dropped from the mean.
 _BP_FLOOR_MAG = 21.3
@@ -28,7 +29,7 @@ def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
     """Stars in the Galaxy, with dust and companions, and what Gaia would see of them."""
     # Gaia's parallaxes reach a few kpc, and the faintest stars only a few pc.
     farthest = np.clip(
-        10 ** (0.2 * (21.2 - stars["absolute_g"].to_numpy()) + 1), 5, 9000
+        10 ** (0.2 * (20.9 - stars["absolute_g"].to_numpy()) + 1), 5, 9000
     )
     nearest = np.clip(
         10 ** (0.2 * (1.5 - stars["absolute_g"].to_numpy()) + 1), 1.3, 150
@@ -48,7 +49,9 @@ def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
 
     scatter = np.interp(sine, [0, 0.2], [0.6, 0.45])
     av = dust.expected_av(distance, sine) * np.exp(scatter * _heavy_tailed(size, rng))
-    av += np.abs(rng.normal(0, 1e-4, size)) * np.fmin(distance, 100)
+    av += _BUBBLE_AV_PER_PC * np.fmin(distance, 60) * rng.lognormal(0, 0.6, size)
+    # The largest cool stars make dust of their own.
+    av += ramp(stars["log_radius"].to_numpy(), 2.1, 2.8) * rng.exponential(1, size)
     # Clouds that no smooth layer foresees.
     av += (rng.random(size) < 0.01 * ramp(distance, 100, 200)) * rng.exponential(
         2, size

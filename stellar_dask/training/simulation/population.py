@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import RegularGridInterpolator
+from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.ndimage import gaussian_filter1d
 
 from stellar_dask.inference.arrays import Values, ramp
@@ -45,9 +45,12 @@ class Nature(IntEnum):
 
 
 # The share of the sample wanted at each absolute G.
-_EVENED = ((-11, -6, -2, 0.5, 4, 7, 12, 16, 21, 28), (0.005, 0.2, 0.5, 1.3, 1.5, 1, 0.8, 0.45, 0.15, 0.02))  # fmt: skip
+_EVENED = (
+    (-11, -8, -6, -2, 0.5, 4, 7, 12, 16, 21, 28),
+    (0.002, 0.05, 0.25, 0.5, 1.3, 1.5, 1, 0.8, 0.4, 0.1, 0.02),
+)
 # Shares of the sample that are added afterwards.
-_RARE_PHASES, _STRIPPED, _UNREAL = 0.02, 0.005, 0.04
+_RARE_PHASES, _STRIPPED, _UNREAL, _MISWEIGHED = 0.012, 0.005, 0.035, 0.01
 # Numbers for each hydrogen-burning star above 0.09 solar masses.
 _WHITE_DWARFS, _LIGHTEST_STARS, _BROWN_DWARFS = 0.09, 0.06, 0.15
 
@@ -89,8 +92,10 @@ def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
     ]
     pool = pd.concat(parts, ignore_index=True)
     weight = _evened(pool["absolute_g"].to_numpy(), pool.pop("weight").to_numpy())
+    drawn = pool.iloc[rng.choice(len(pool), size, p=weight)]
     stars = [
-        pool.iloc[rng.choice(len(pool), size, p=weight)],
+        drawn,
+        _misweighed(drawn[: int(size * _MISWEIGHED)], rng),
         rare,
         _hot_subdwarfs(physics, int(size * _STRIPPED), rng),
         _unreal(physics, int(size * _UNREAL), rng),
@@ -99,8 +104,8 @@ def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
 
 
 def white_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    """Four in five have hydrogen atmospheres."""
-    is_typical, is_hot = rng.random(size) < 0.4, rng.random(size) < 0.1
+    """Most have atmospheres of hydrogen, which sets the median; a tenth pure helium."""
+    is_typical, is_hot = rng.random(size) < 0.2, rng.random(size) < 0.1
     logg = np.where(
         is_typical, rng.normal(8, 0.15, size), rng.triangular(6.8, 8.1, 9.6, size)
     )
@@ -108,7 +113,7 @@ def white_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
         is_hot, rng.uniform(4.4, 5.1, size), rng.triangular(3.45, 3.8, 4.6, size)
     )
     log_radius, absolute_g, colour = np.where(
-        rng.random(size) < 0.8,
+        rng.random(size) < 0.9,
         _cooling(physics.hydrogen_cooling, logg, log_teff),
         _cooling(physics.helium_cooling, logg, log_teff),
     )
@@ -124,12 +129,15 @@ def _cooling(grid: pd.DataFrame, logg: Values, log_teff: Values) -> Values:
         for name in ("log_radius", "absolute_g", "colour")
     ]
     axes = (tables[0].index, tables[0].columns)
+    # The grid's gravities are too far apart for straight lines.
+    gravities = np.linspace(axes[0][0], axes[0][-1], 41)
+    fine = CubicSpline(axes[0], np.stack(tables, axis=-1))(gravities)
     interpolate = RegularGridInterpolator(
-        axes, np.stack(tables, axis=-1), bounds_error=False, fill_value=None
+        (gravities, axes[1]), fine, bounds_error=False, fill_value=None
     )
     values = interpolate((logg, np.clip(log_teff, axes[1][0], None))).T
     # Past the grid's last gravity, the mass levels off towards Chandrasekhar's limit.
-    shrinkage = 0.07 * np.fmax(logg - axes[0][-1], 0)
+    shrinkage = 0.06 * np.fmax(logg - axes[0][-1], 0) ** 2
     return np.asarray(values + np.outer([-1, 5, 0], shrinkage))
 
 
@@ -195,7 +203,9 @@ def _from_isochrones(
     pool = _at_intervals(physics, generations, tracks, drawn, rng)
     pool["weight"] = counts.ravel()[drawn] / chance[drawn] / len(drawn)
 
-    evolved = counts > 0
+    # Red giants are common already, and more of the massive ones would skew them.
+    evolved = (counts > 0) & ((tracks[:, 1:, 3] > 3.74) | (tracks[:, 1:, 2] > 3.3))
+    evolved &= tracks[:, 1:, 1] < np.log10(40)
     evolved[:, :MAIN_SEQUENCE_POINTS] = False
     drawn = rng.choice(np.flatnonzero(evolved), int(size * _RARE_PHASES))
     return pool, _at_intervals(physics, generations, tracks, drawn, rng)
@@ -212,11 +222,19 @@ def _at_intervals(
     # Rotation, helium, spots and mass transfer set real stars apart from the models.
     is_odd = rng.random(size) < 0.03
     log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.08, 0.008))
-    log_teff = log_teff + rng.normal(0, np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008]))  # fmt: skip
+    scatter = np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008])
+    # The models' coolest supergiants are warmer than those observed.
+    is_luminous = log_luminosity > 3.8
+    log_teff = log_teff + rng.normal(0, np.where(is_luminous, 0.018, scatter))
     log_radius = grids.log_radius_of(log_luminosity, log_teff)
     born = generations.iloc[row]
-    stars = _stars(physics, log_mass, log_radius, log_teff, born["feh"].to_numpy())
-    stars["scale_height_pc"] = born["scale_height_pc"].to_numpy()
+    # A giant's deep convection brings back up what had settled.
+    dredged_up = SETTLING_DEX * ramp(log_mass - 2 * log_radius + SUN_LOGG, 3.9, 3.5)
+    feh = born["feh"].to_numpy() + dredged_up
+    stars = _stars(physics, log_mass, log_radius, log_teff, feh)
+    # Runaways and blue stragglers stray far from the plane.
+    is_astray = rng.random(size) < 0.01
+    stars["scale_height_pc"] = np.where(is_astray, 1500, born["scale_height_pc"])
 
     settled = physics.dwarfs.dropna(subset="log_mass")
     swelling = log_radius - np.interp(
@@ -293,6 +311,12 @@ def _hot_subdwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
     )
 
 
+def _misweighed(stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
+    """Real stars but for their gravity, which contradicts their size."""
+    error = rng.uniform(0.8, 4, len(stars)) * rng.choice([-1, 1], len(stars))
+    return stars.assign(log_mass=stars["log_mass"] + error, nature=Nature.UNREAL.value)
+
+
 def _unreal(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
     log_radius, log_teff = (
         rng.uniform(low - 0.1, high + 0.1, size)
@@ -306,6 +330,7 @@ def _unreal(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
     any_colour = rng.uniform(COLOUR_RANGE[0] - 0.5, COLOUR_RANGE[1], size)
     return stars.assign(
         nature=Nature.UNREAL.value,
+        scale_height_pc=10 ** rng.uniform(2, 3.5, size),
         colour=np.where(is_stellar, stars["colour"], any_colour),
         absolute_g=np.where(
             is_stellar, stars["absolute_g"], rng.uniform(-18, 28, size)

@@ -1,0 +1,173 @@
+"""`stellar-dask train`: build a model file."""
+
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from stellar_dask.cli import options
+from stellar_dask.cli.progress import say
+from stellar_dask.errors import SettingsError
+
+DataDir = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="Folder of training files, in place of STELLAR_DASK_DATA or the cache.",
+    ),
+]
+
+
+class Recipe(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
+
+
+def train(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The model to write.")
+    ],
+    table: Annotated[
+        str | None,
+        typer.Argument(help="Your own stars, with true_mass or true_radius."),
+    ] = None,
+    recipe: Annotated[
+        Recipe, typer.Option(help="Ours, or the stacks of the paper.")
+    ] = Recipe.DEFAULT,
+    data_dir: DataDir = None,
+    exclude: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Stars never to fit, one name to a line."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 1,
+    effort: Annotated[
+        float | None,
+        typer.Option(
+            min=0.001, max=4, metavar="X", help="Train X times as long as we do."
+        ),
+    ] = None,
+    workers: options.Workers = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="With a table: start from this model."),
+    ] = None,
+    column: options.Columns = None,
+    unit: options.Units = None,
+    parallax_offset: options.ParallaxOffset = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the model file if it exists.")
+    ] = False,
+) -> None:
+    """Rebuild a model from the published data, or fit ours to your own stars.
+
+    Without a table this takes several minutes, and downloads the training files that
+    are not in the data folder. With a table it takes seconds and downloads nothing.
+
+    \b
+    Examples:
+      stellar-dask train my_stars.csv -o mine.model
+      stellar-dask train -o rebuilt.model
+      stellar-dask train --recipe paper -o paper.model
+    """
+    from stellar_dask.runner.job import make_job
+    from stellar_dask.storage import absolute, atomic_output, storage_errors
+
+    is_paper = recipe is Recipe.PAPER
+    if table is None:
+        unused = {"--model": model, "--column": column, "--unit": unit}
+        _refuse("without a table", {**unused, "--parallax-offset": parallax_offset})
+        _refuse("with --recipe paper", {"--effort": effort if is_paper else None})
+    else:
+        unused = {"--recipe paper": is_paper or None, "--exclude": exclude}
+        _refuse("with a table", {**unused, "--effort": effort, "--workers": workers})
+    target = absolute(output)
+    _check_target(target, overwrite)
+    if table is None:
+        content = _rebuild(recipe, data_dir, exclude, seed, effort or 1, workers)
+    else:
+        # As a job, so that the offset is checked and defaulted as it is for `run`.
+        job = {"inputs": [table], "output": ".", "parallax_offset": parallax_offset}
+        content = _refine(
+            table, model, column, unit, make_job(job).parallax_offset, seed
+        )
+    with storage_errors(target), atomic_output(target) as file:
+        file.write(content)
+    print(f"Wrote {output}. Use it with: stellar-dask run --model {output} ...")
+
+
+def _refuse(when: str, settings: dict[str, object]) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise SettingsError(f"{name} has no use {when}. Leave it out.")
+
+
+def _check_target(target: str, overwrite: bool) -> None:
+    """Fail now rather than after the training."""
+    from stellar_dask.storage import is_local
+
+    path = Path(target)
+    if not is_local(target) or path.is_dir():
+        raise SettingsError(f"{target}: give the name of a local file for the model.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise SettingsError(f"{path.parent} is not a folder that can be written to.")
+    if path.exists() and not overwrite:
+        raise SettingsError(f"{target} exists. Give --overwrite, or another name.")
+
+
+def _rebuild(
+    recipe: Recipe,
+    data_dir: str | None,
+    exclude: Path | None,
+    seed: int,
+    effort: float,
+    workers: int | None,
+) -> bytes:
+    from stellar_dask.runner.cluster import open_workers
+    from stellar_dask.runner.settings import cluster_settings
+    from stellar_dask.training import measured
+    from stellar_dask.training.sources import data_folder
+
+    excluded = measured.read_names(exclude) if exclude else frozenset()
+    settings = cluster_settings(workers, None)
+    if recipe is Recipe.PAPER:
+        from stellar_dask.training.moya import paper_stars
+        from stellar_dask.training.reproduction.recipe import train_paper_model
+
+        stars = paper_stars(data_dir)
+        kept = stars[~stars["star"].map(measured.name_key).isin(excluded)]
+        say(f"Fitting the paper's stacks to {len(kept)} of its {len(stars)} stars.")
+        with open_workers(settings, say) as pool:
+            return train_paper_model(kept, pool.spread, seed)
+
+    from stellar_dask.training.default_recipe import Training, train_default
+
+    training = Training(data_folder(data_dir).absolute(), excluded, seed, effort)
+    with open_workers(settings, say) as pool:
+        return train_default(training, pool.spread, say)
+
+
+def _refine(
+    table: str,
+    model: str | None,
+    column: list[str] | None,
+    unit: list[str] | None,
+    offset_mas: float,
+    seed: int,
+) -> bytes:
+    from stellar_dask.catalogs.source import ReadOptions
+    from stellar_dask.inference.model_file import load_model
+    from stellar_dask.training.own_table import train_on_table
+
+    base = load_model(model)
+    reading = ReadOptions(
+        wanted=base.predictor.inputs,
+        columns=options.pairs("--column", column),
+        units=options.pairs("--unit", unit),
+    )
+    refinement = train_on_table(base, table, reading, offset_mas, seed, say)
+    print(f"Fitted to {refinement.stars:,} stars. Mean error on stars held out:")
+    for quantity, before, after in refinement.errors.itertuples():
+        print(f"  {quantity}: {after:.2f}% ({before:.2f}% before)")
+    return refinement.content
