@@ -106,8 +106,12 @@ def test_a_query_is_split_or_checked(server, fetch):
 
 
 def test_bad_adql_gets_the_servers_words_and_its_job_is_deleted(server, fetch):
-    with pytest.raises(ArchiveError, match="No such field known: paralax"):
+    def failed_jobs():
+        jobs = requests.get(f"{server.url}/async", {"PHASE": "ERROR"}, timeout=60).text
+        assert "<uws:jobs" in jobs
+        return jobs.count("<uws:jobref")
+
+    before = failed_jobs()
+    with pytest.raises(ArchiveError, match=r"No such field known: .*paralax"):
         fetch(where="paralax > 5")
-    jobs = requests.get(f"{server.url}/async", {"PHASE": "ERROR"}, timeout=60)
-    assert "<uws:jobs" in jobs.text
-    assert "<uws:jobref" not in jobs.text
+    assert failed_jobs() == before

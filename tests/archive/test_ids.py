@@ -125,6 +125,21 @@ def test_the_tables_own_release_decides(archive, fetch, listed, ids):
     assert fetch.rows().source_id.tolist() == [ids[1]]
 
 
+def test_an_id_that_the_server_drops_is_not_taken_as_absent(
+    archive, fetch, listed, ids
+):
+    def drop_a_row(request, respond):
+        response = respond()
+        if request.is_piece:
+            response.body = re.sub(rb"<TR>.*</TR>", b"", response.body, count=1)
+        return response
+
+    archive.fault = drop_a_row
+    with pytest.raises(ArchiveError, match="counted 2 rows but gave 1"):
+        fetch(ids=listed(f"source_id\n{ids[0]}\n{ids[1]}\n{UNKNOWN_ID}\n"))
+    assert not fetch.pieces()
+
+
 def test_a_changed_list_is_another_request(fetch, listed, ids):
     fetch(ids=listed(f"source_id\n{ids[0]}\n"))
     with pytest.raises(ResultError, match="id file's content differs"):
@@ -156,9 +171,9 @@ def test_a_job_scores_a_list_with_its_own_columns(archive, tmp_path, ids):
     cli("run", job, "--tap-url", archive.url, cwd=tmp_path)
     result = pd.read_parquet(tmp_path / "out")
     assert result.status.tolist() == ["ok", "ok", "ok", "not_a_number", "not_found"]
-    is_far = result["flags"] & Flag.FAR_FROM_POSITION > 0
+    is_far = result["flags"] & Flag.FAR_FROM_POSITION.value > 0
     assert is_far.tolist() == [False, False, True, False, False]
-    assert not (result["flags"] & Flag.OLDER_PASSBANDS).any()
+    assert not (result["flags"] & Flag.OLDER_PASSBANDS.value).any()
     direct = stellar_dask.estimate(gaia[:3].assign(teff=[5400, None, None]))
     assert result.mass[:3].tolist() == pytest.approx(direct.mass.tolist(), rel=1e-5)
     assert result.teff_adopted[0] == pytest.approx(5400, abs=100)

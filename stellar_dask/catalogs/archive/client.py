@@ -60,22 +60,27 @@ class Client:
 
     def rows(self, adql: str, count: int) -> pa.Table:
         """The answer to a query for which the server has counted `count` rows."""
-        return self.proven(adql, count, count, len)
+        return self.proven(adql, count, lambda table: (len(table), count))
 
     def proven(
-        self, adql: str, most_rows: int, count: int, tally: Callable[[pa.Table], int]
+        self, adql: str, most_rows: int, tally: Callable[[pa.Table], tuple[int, int]]
     ) -> pa.Table:
-        """An answer of at most `most_rows` rows whose tally is the server's count."""
+        """An answer of at most `most_rows` rows, which accounts for all that it should.
+
+        `tally` says how many sources an answer accounts for, and how many there are.
+        """
         sizes: list[int] = []
         while most_rows < self.row_limit:
             # Servers report an overflow when the rows merely equal the maximum.
             answer = self._jobs.run(adql, most_rows + 1)
-            found, size = tally(answer.table), len(answer.table)
+            size = len(answer.table)
+            if answer.overflowed and size <= most_rows and self._learn(size, True):
+                break
+            found, count = tally(answer.table)
             if found == count and not answer.overflowed:
                 return answer.table
             # A silent limit cuts every answer at the same row; a mishap does not.
-            is_cut = found <= count and (answer.overflowed or size in sizes)
-            if is_cut and size <= most_rows and self._learn(size, answer.overflowed):
+            if found < count and size in sizes and self._learn(size, False):
                 break
             sizes.append(size)
             if len(sizes) == SUBMISSIONS:
@@ -86,8 +91,8 @@ class Client:
                     "table has changed since the count, fetch into a new folder."
                 )
         raise TruncatedError(
-            f"The archive truncates answers at {self.row_limit:,} rows, and these "
-            f"{count:,} cannot be split by source_id. Log in for a higher limit, or "
+            f"The archive truncates answers at {self.row_limit:,} rows, and this "
+            "selection cannot be split by source_id. Log in for a higher limit, or "
             "select with --where or --cone, or with a query that gives source_id and "
             "has no TOP, OFFSET, ORDER BY or WITH."
         )

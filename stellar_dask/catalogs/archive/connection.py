@@ -1,5 +1,6 @@
 """HTTP to one TAP service, with deadlines and retries, for us and for astroquery."""
 
+import io
 import logging
 import threading
 import time
@@ -168,15 +169,15 @@ class Connection:
         return reply
 
     def _content(self, response: requests.Response, deadline: float) -> bytes:
-        blocks = []
+        content = io.BytesIO()
         while block := response.raw.read1(1 << 20, decode_content=True):
-            blocks.append(block)
+            content.write(block)
             self.pause(0)
             if time.monotonic() > deadline:
                 raise PassingError(
                     f"its answer took over {self.timeout_seconds:g} s (--timeout)"
                 )
-        return b"".join(blocks)
+        return content.getvalue()
 
     def _broken(self, error: Exception, silence_seconds: float) -> ArchiveError:
         cause: BaseException = error

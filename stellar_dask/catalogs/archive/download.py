@@ -128,6 +128,8 @@ class Download:
                     record.save(self._folder)
                 else:
                     self._commit(span, outcome)
+                    # Or Arrow keeps what every past thread used.
+                    pa.default_memory_pool().release_unused()
                     done += span.rows
                     on_progress(done, record.rows)
 

@@ -1,6 +1,7 @@
 """An id list looked up in batches: one row out for each row in."""
 
 from collections.abc import Iterator
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -78,15 +79,22 @@ class IdSelection:
         asked: list[int] = sorted(pc.unique(ids).drop_null().to_pylist())
         # Only integers reach the query. No source has the id -1.
         listed = ", ".join(f"{each:d}" for each in asked or [-1])
-        [count] = self._client.totals(self._select("COUNT(*) AS n", listed))
-        answer = self._client.rows(self._select(self._pull.select_list, listed), count)
-        found = self._pull.in_standard_form(answer)
-        if len(set(found["source_id"].to_pylist()) & set(asked)) != len(found):
-            raise ArchiveError(
-                "The archive gave an id twice, or one that was not asked for. A fetch "
-                "by id needs tables with one row for each source."
-            )
-        return found
+        count = cache(
+            partial(self._client.totals, self._select("COUNT(*) AS n", listed))
+        )
+
+        def tally(answer: pa.Table) -> tuple[int, int]:
+            given = self._pull.in_standard_form(answer)["source_id"].to_pylist()
+            if len(set(given) & set(asked)) != len(given):
+                raise ArchiveError(
+                    "The archive gave an id twice, or one that was not asked for. A "
+                    "fetch by id needs tables with one row for each source."
+                )
+            # Only an absence needs the server's count to confirm it.
+            return len(given), len(asked) if len(given) == len(asked) else count()[0]
+
+        adql = self._select(self._pull.select_list, listed)
+        return self._pull.in_standard_form(self._client.proven(adql, len(asked), tally))
 
     def _select(self, select_list: str, listed: str) -> str:
         return (

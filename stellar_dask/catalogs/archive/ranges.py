@@ -92,8 +92,7 @@ class RangeSelection:
             table = self.client.proven(
                 f"{counts} GROUP BY id_cell",
                 cells,
-                span.rows,
-                lambda table: sum(table.column(1).to_pylist()),
+                lambda table: (sum(table.column(1).to_pylist()), span.rows),
             )
         except TruncatedError:  # The limit is now known, so the grid will be coarser.
             return self._cells(span)
