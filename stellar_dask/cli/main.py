@@ -1,6 +1,7 @@
 """The `stellar-dask` command: its subcommands, and errors turned into exit codes."""
 
-import signal
+import logging
+import multiprocessing
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +10,7 @@ from typing import Annotated
 import typer
 
 from stellar_dask import __version__
+from stellar_dask.cli.signals import Stopped, stop_on_signals
 from stellar_dask.errors import StellarDaskError
 
 # Each is the function of that name in the module of that name.
@@ -44,23 +46,17 @@ def _options(
     """A mass, a radius and a type for every star in a Gaia-like catalogue."""
 
 
-class _Stopped(BaseException):
-    """Unwinds the command as Ctrl-C would, but past typer's own handler."""
-
-
-def _stop(number: int, frame: object) -> None:
-    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once.
-    raise _Stopped(number)
-
-
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
+    stop_on_signals()
+    # Dask logs a traceback for each broken connection; our errors say it once.
+    logging.disable()
+    if sys.platform == "linux":
+        multiprocessing.set_start_method("forkserver")
     try:
         app()
     except StellarDaskError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
-    except _Stopped as stopped:
+    except Stopped as stopped:
         typer.echo("Stopped. Whatever was finished is kept.", err=True)
-        sys.exit(128 + stopped.args[0])
+        sys.exit(128 + stopped.number)

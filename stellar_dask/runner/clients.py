@@ -1,25 +1,25 @@
 """Starting or reaching a Dask cluster: local, a running scheduler, or SLURM."""
 
+import gc
 import logging
+import multiprocessing
 import os
 import sys
-import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 
 import dask
 from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
-from distributed.versions import VersionMismatchWarning
 
 from stellar_dask.errors import ClusterError
 from stellar_dask.runner.settings import LOOPBACK, ClusterSettings
 
 WORKER_BYTES = 2**30
 CONNECT_SECONDS = 15
-ARCHIVE_LOGIN_PREFIX = "STELLAR_DASK_ARCHIVE_"
+CLOSE_SECONDS = 2
 
 
 @contextmanager
@@ -27,11 +27,12 @@ def open_client(
     settings: ClusterSettings, client: Client | None
 ) -> Iterator[tuple[Client, str]]:
     """A connected client, and in a word what it is connected to."""
+    if client is not None:
+        yield client, "client"
+        return
     with ExitStack() as stack:
-        if client is not None:
-            yield client, "client"
-        elif settings.scheduler or settings.scheduler_file:
-            yield stack.enter_context(_connect(settings)), "scheduler"
+        if settings.scheduler or settings.scheduler_file:
+            kind, client = "scheduler", _connect(settings)
         else:
             if settings.slurm:
                 from stellar_dask.runner.slurm import slurm_cluster
@@ -39,9 +40,12 @@ def open_client(
                 kind, starting = "slurm", slurm_cluster(settings.slurm)
             else:
                 kind, starting = "local", _local_cluster(settings.workers)
-            stack.enter_context(_archive_login_hidden())
-            cluster = stack.enter_context(starting)
-            yield stack.enter_context(Client(cluster, set_as_default=False)), kind
+            client = Client(stack.enter_context(starting), set_as_default=False)
+        try:
+            yield client, kind
+        finally:
+            with suppress(OSError):  # A lost scheduler never answers.
+                client.close(timeout=CLOSE_SECONDS)
 
 
 def _connect(settings: ClusterSettings) -> Client:
@@ -53,19 +57,19 @@ def _connect(settings: ClusterSettings) -> Client:
             "first."
         )
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("default", VersionMismatchWarning)
-            return Client(
-                settings.scheduler,
-                scheduler_file=settings.scheduler_file,
-                timeout=min(settings.wait_seconds, CONNECT_SECONDS),
-                set_as_default=False,
-            )
+        return Client(
+            settings.scheduler,
+            scheduler_file=settings.scheduler_file,
+            timeout=min(settings.wait_seconds, CONNECT_SECONDS),
+            set_as_default=False,
+        )
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise ClusterError(
-            f"Cannot reach the scheduler at {place}: {str(error).rstrip('.')}. Check "
-            "that it is running, its address, and Dask's TLS settings."
-        ) from error
+        cause = str(error).rstrip(".")
+    gc.collect()  # The half-made client hangs if it is left to close at exit.
+    raise ClusterError(
+        f"Cannot reach the scheduler at {place}: {cause}. Check that it is running, "
+        "its address, and Dask's TLS settings."
+    )
 
 
 def machine_workers() -> int:
@@ -75,7 +79,15 @@ def machine_workers() -> int:
 
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
-    config = {"distributed.worker.profile.enabled": False}
+    is_forking = multiprocessing.get_start_method(allow_none=True) == "forkserver"
+    config = {
+        "distributed.worker.profile.enabled": False,
+        "distributed.worker.multiprocessing-method": "forkserver"
+        if is_forking
+        else "spawn",
+        # Dask's own threshold has every array's pages given back and faulted in again.
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    }
     with (
         dask.config.set(config),
         _main_module_hidden(),
@@ -99,14 +111,3 @@ def _main_module_hidden() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
-
-
-@contextmanager
-def _archive_login_hidden() -> Iterator[None]:
-    """Workers and batch jobs inherit the environment, and have no use for a login."""
-    names = [name for name in os.environ if name.startswith(ARCHIVE_LOGIN_PREFIX)]
-    hidden = {name: os.environ.pop(name) for name in names}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)

@@ -1,5 +1,7 @@
 """Choosing a job's workers. Dask is imported only if a cluster is needed."""
 
+import multiprocessing
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -9,6 +11,8 @@ from stellar_dask.runner.workers import InProcess, Say, Workers, quiet
 
 if TYPE_CHECKING:
     from distributed import Client
+
+ARCHIVE_LOGIN_PREFIX = "STELLAR_DASK_ARCHIVE_"
 
 
 @contextmanager
@@ -31,13 +35,36 @@ def open_workers(
             threads.pool.shutdown(cancel_futures=True)
         return
 
-    from stellar_dask.runner.clients import open_client
-    from stellar_dask.runner.dask_workers import DaskWorkers
+    with _archive_login_hidden():
+        if client is None and not settings.is_remote:
+            _start_fork_server()
+        from stellar_dask.runner.clients import open_client
+        from stellar_dask.runner.dask_workers import DaskWorkers
 
-    with open_client(settings, client) as (connected, kind):
-        workers = DaskWorkers(connected, kind, settings.wait_seconds, say)
-        say(f"Dashboard: {connected.dashboard_link or 'none'}")
-        workers.wait_for_workers()
-        if kind != "local":
-            workers.check_versions()
-        yield workers
+        with open_client(settings, client) as (connected, kind):
+            workers = DaskWorkers(connected, kind, settings.wait_seconds, say)
+            say(f"Dashboard: {connected.dashboard_link or 'none'}")
+            workers.wait_for_workers()
+            if kind != "local":
+                workers.check_versions()
+            yield workers
+
+
+def _start_fork_server() -> None:
+    """If the program allows one, it imports for the workers while we import Dask."""
+    if multiprocessing.get_start_method(allow_none=True) == "forkserver":
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload(["stellar_dask.runner.worker_start"])
+        forkserver.ensure_running()
+
+
+@contextmanager
+def _archive_login_hidden() -> Iterator[None]:
+    """Workers and batch jobs inherit the environment, and have no use for a login."""
+    names = [name for name in os.environ if name.startswith(ARCHIVE_LOGIN_PREFIX)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

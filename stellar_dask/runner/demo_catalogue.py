@@ -49,8 +49,8 @@ def _simulate(random: np.random.Generator, first: int, rows: int) -> pa.Table:
         colour[chosen] = np.interp(along, range(len(knots)), colours)
         ridge = np.interp(along, range(len(knots)), magnitudes)
         absolute_g[chosen] = random.normal(ridge, spread_mag)
-    # Out to where a star fades to G = 19.5, or 2.5 kpc.
-    reach_pc = np.minimum(10 ** ((19.5 - absolute_g) / 5 + 1), 2500)
+    # Out to where a star fades to G = 18, or 2 kpc.
+    reach_pc = np.minimum(10 ** ((18 - absolute_g) / 5 + 1), 2000)
     distance_pc = reach_pc * np.sqrt(random.uniform(0.001, 1, rows))
     extinction_g = random.uniform(0, 0.3, rows) * -np.expm1(-distance_pc / 500)
     g = absolute_g + 5 * np.log10(distance_pc / 10) + extinction_g

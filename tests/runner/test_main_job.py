@@ -172,7 +172,7 @@ def test_a_bad_file_is_named_and_spoils_no_result(tmp_path, fault, overwrite):
     before = snapshot(out)
     with pytest.raises(InputError, match=fault):
         run(bad, out, overwrite=overwrite)
-    assert snapshot(out) == before
+    assert snapshot(out) == before if overwrite else not parts(out)
 
 
 def test_a_dry_run_shows_the_plan_and_writes_nothing(tmp_path):

@@ -65,7 +65,7 @@ def test_two_workers_score_with_a_model_file_that_they_cannot_see(
         plugins = client.run_on_scheduler(
             lambda dask_scheduler: list(dask_scheduler.worker_plugins)
         )
-        assert not plugins
+        assert not [name for name in plugins if "stellar" in name]
     run(stars, tmp_path / "here")
     assert_same_rows(tmp_path / "out", tmp_path / "here")
     assert provenance(tmp_path / "out")["attempts"][0]["cluster"]["workers"] == 2

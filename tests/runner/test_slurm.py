@@ -12,7 +12,9 @@ import pytest
 
 from tests.runner.support import (
     assert_same_rows,
+    background_run,
     catalogue,
+    parts,
     process,
     provenance,
     run,
@@ -93,12 +95,11 @@ def slurm():
 
 
 def write_job(folder, slurm_settings):
-    catalogue(folder / "stars.parquet", 4000, 500)
+    catalogue(folder / "stars.parquet", 20_000, 100)
     (folder / "job.toml").write_text(
-        'inputs = ["stars.parquet"]\noutput = "out"\nchunk_rows = 500\n'
+        'inputs = ["stars.parquet"]\noutput = "out"\nchunk_rows = 100\n'
         "[cluster]\nwait_seconds = 120\n"
-        '[cluster.slurm]\ncores = 1\nmemory = "2GB"\nhost = "127.0.0.1"\n'
-        + slurm_settings
+        '[cluster.slurm]\nmemory = "2GB"\nhost = "127.0.0.1"\n' + slurm_settings
     )
 
 
@@ -108,18 +109,23 @@ def assert_finished(folder):
     assert cluster["scheduler"].startswith("tls://127.0.0.1:")
     run(folder / "stars.parquet", folder / "here")
     assert_same_rows(folder / "out", folder / "here")
-    assert not list(folder.glob(".dask-keys*"))
+    assert not list(folder.glob(".dask-jobqueue*"))
     wait_until(lambda: not ask("squeue", "--noheader"), 60)
 
 
-def test_an_adaptive_job_runs_on_slurm_and_leaves_the_queue_empty(tmp_path):
-    write_job(tmp_path, "max_jobs = 2")
-    cli("run", "job.toml", cwd=tmp_path)
+def test_an_adaptive_cluster_replaces_its_pre_empted_jobs(tmp_path):
+    write_job(tmp_path, "cores = 2\nmax_jobs = 2")
+    with background_run("job.toml", cwd=tmp_path) as client:
+        wait_until(lambda: parts(tmp_path / "out"))
+        ask("scancel", "--user=root")
+        assert len(parts(tmp_path / "out")) < 200
+        assert client.wait(180) == 0
+        assert "Traceback" not in client.stderr.read()
     assert_finished(tmp_path)
 
 
 def test_the_shipped_batch_script_runs_a_fixed_job(tmp_path):
-    write_job(tmp_path, "jobs = 2")
+    write_job(tmp_path, "cores = 1\njobs = 2")
     env = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     script = ROOT / "deploy/slurm/run.sbatch"
     assert ask("sbatch", "--parsable", script, "job.toml", cwd=tmp_path, env=env)
@@ -129,6 +135,6 @@ def test_the_shipped_batch_script_runs_a_fixed_job(tmp_path):
 
 
 def test_slurms_refusal_reaches_the_user(tmp_path):
-    write_job(tmp_path, 'queue = "nowhere"')
+    write_job(tmp_path, 'cores = 1\nqueue = "nowhere"')
     done = cli("run", "job.toml", cwd=tmp_path, code=1)
     assert "invalid partition" in done.stderr.lower()
