@@ -86,16 +86,20 @@ def _filled(column: pa.ChunkedArray) -> NDArray[Any]:
         return np.array(column.fill_null("").to_numpy(), str)
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         column = column.fill_null(pa.scalar(0).cast(column.type))
-    values = column.to_numpy()
+    values: NDArray[Any] = column.to_numpy()
     if (
         pa.types.is_fixed_size_list(column.type)
         and len(values) > column.null_count == 0
     ):
         return np.stack(values)
-    return np.array(values)
+    return np.require(values, requirements="W")  # Arrow's own memory is read-only.
 
 
 def _words(column: pa.ChunkedArray, blank: str | None, kind: type) -> NDArray[Any]:
     words = column.combine_chunks()
-    choices: NDArray[Any] = np.array([*words.dictionary.to_pylist(), blank], kind)
-    return choices.take(words.indices.fill_null(-1).to_numpy())
+    places = words.indices.fill_null(-1).to_numpy()
+    # NumPy's text is as wide as its longest word, so leave out those that no row has.
+    used = set(words.indices.unique().to_pylist())
+    listed = enumerate(words.dictionary.to_pylist())
+    choices = [word if place in used else blank for place, word in listed]
+    return np.asarray(np.array([*choices, blank], kind).take(places))

@@ -151,6 +151,8 @@ def test_flags_are_decoded():
     bits = np.int32(Flag.LIKELY_BINARY | Flag.ROUNDED_ID)
     assert decode_flags(bits) == ["likely_binary", "rounded_id"]
     assert decode_flags(0) == []
+    for column in (pd.Series([bits, 1]), pa.chunked_array([[bits, 1]])):
+        assert decode_flags(column)["likely_binary"].tolist() == [True, False]
 
 
 def test_importing_the_package_loads_nothing_until_a_name_is_used():

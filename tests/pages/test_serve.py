@@ -92,7 +92,7 @@ def test_a_csv_comes_back_with_estimates(server, page):
     assert table.loc[0, ["source_id", "name", "teff"]].tolist() == [
         ODD_ID,
         "'=SUM(1)",
-        "5772",
+        5772,
     ]
     sun = estimate({"teff": 5772, "luminosity": 1})["mass"]
     assert table["mass"].tolist() == pytest.approx(
@@ -102,10 +102,12 @@ def test_a_csv_comes_back_with_estimates(server, page):
     assert "<my> stars.csv: too few columns" in page.inner_text("#table-mistake")
 
 
-def test_a_large_upload_is_refused_in_words(server, browser):
+def test_a_large_upload_is_refused_in_words(server, browser, tmp_path):
+    (tmp_path / "large.csv").write_bytes(b"1" * (MOST_UPLOAD_BYTES + 1))
     with browser.new_page() as page:
         page.goto(server.url)
-        upload(page, b"1" * (MOST_UPLOAD_BYTES + 1))
+        page.get_by_label("CSV file").set_input_files(tmp_path / "large.csv")
+        page.get_by_role("button", name="Get the estimates").click()
         assert "too large" in page.inner_text("#table-mistake")
 
 

@@ -24,7 +24,7 @@ def test_the_sun_is_printed_without_loading_a_heavy_library():
     assert re.search(r"Type +main_sequence \d+%", done.stdout)
     imported = set(re.findall(r"\| +(\w+)", done.stderr))
     assert "numpy" in imported
-    assert not imported & {"pandas", "astropy", "dask", "pydantic", "sklearn", "scipy"}
+    assert not imported & {"pandas", "astropy", "dask", "fsspec", "sklearn", "scipy"}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_json_holds_the_columns_that_python_gives(star):
     found = json.loads(command("star", *options, "--json"))
     expected = {n: None if v != v else v for n, v in estimate(star).items()}
     assert found["status"] == "ok"
-    assert found == pytest.approx(expected, rel=1e-6)
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

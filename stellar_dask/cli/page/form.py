@@ -26,8 +26,8 @@ GROUPS = {
     "Your measurements": (
         Field("teff", "Temperature", "K", has_error=True),
         Field("luminosity", "Luminosity", "solar", has_error=True),
-        Field("logg", "Gravity, log g", "cgs", has_error=True),
-        Field("feh", "Metallicity, [Fe/H]", "dex", has_error=True),
+        Field("logg", "log g", "cgs", has_error=True),
+        Field("feh", "[Fe/H]", "dex", has_error=True),
     ),
     "Gaia's observables": (
         Field("phot_g_mean_mag", "G", "mag"),
@@ -36,9 +36,9 @@ GROUPS = {
     ),
     "Distance and dust, if known": (
         Field("distance", "Distance", "pc", has_error=True),
-        Field("av", "Extinction in V", "mag", has_error=True),
-        Field("ra", "Right ascension", "deg"),
-        Field("dec", "Declination", "deg"),
+        Field("av", "Extinction, V", "mag", has_error=True),
+        Field("ra", "RA", "deg"),
+        Field("dec", "Dec", "deg"),
     ),
 }
 NAMES = [

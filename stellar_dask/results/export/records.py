@@ -44,7 +44,7 @@ def pack(fields: Sequence[NDArray[Any]]) -> memoryview:
 def _text_cells(values: pa.Array, width: int) -> NDArray[np.bytes_]:
     if pa.types.is_dictionary(values.type):
         choices = np.append(_text_cells(values.dictionary, width), b"")
-        return choices.take(values.indices.fill_null(-1).to_numpy())
+        return np.asarray(choices.take(values.indices.fill_null(-1).to_numpy()))
     # The "ascii" kernel counts bytes, which is what UTF-8 needs here.
     padded = pc.ascii_rpad(values.fill_null(""), width, "\0")
     return np.frombuffer(padded.buffers()[2], f"S{width}", len(values))

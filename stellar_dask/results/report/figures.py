@@ -23,6 +23,9 @@ _LABELS = {
     tally.MASS: "Mass (solar)",
     tally.RADIUS: "Radius (solar)",
 }
+_SKY_COLOURS = "YlGnBu"
+# The round values marked in each decade, by the least span of the axis in decades.
+_TICK_STEPS = ((1.5, (1, 3)), (0.8, (1, 2, 5)), (0, (1, 1.5, 2, 3, 4, 6, 8)))
 _PLANE_INCHES = (4.8, 4.6)
 
 
@@ -42,13 +45,14 @@ def type_plane(counts: Counts, x: Axis, y: Axis) -> bytes | None:
         dots = colours[columns, rows]
         axes.scatter(x.centres[columns], y.centres[rows], _dot(total), dots, lw=0)
     else:
-        colours[..., 3] = np.where(total > 0, 0.5 + 0.5 * density, 0)
+        colours[..., 3] = np.where(total > 0, 0.7 + 0.3 * density, 0)
         axes.imshow(
             colours.transpose(1, 0, 2),
             origin="lower",
             extent=(x.low, x.high, y.low, y.high),
             aspect="auto",
             interpolation="nearest",
+            zorder=1,
         )
     _frame(axes, x, y, total)
     if x is tally.TEFF:
@@ -76,18 +80,29 @@ def sky_map(counts: Counts) -> bytes | None:
     placed = counts[:-1, :-1]
     if not placed.any():
         return None
-    figure = new_figure(7.2, 4.4)
+    figure = new_figure(6, 3.8)
     axes = figure.add_subplot(projection="mollweide")
-    norm = LogNorm(1, max(placed.max(), 10))
+    norm = LogNorm(0.3, max(placed.max(), 10))
     columns, rows = np.nonzero(placed)
     # East is to the left, as on the sky.
     if len(rows) < FEW_CELLS:
         x = np.pi - np.radians(tally.RA.centres[columns])
         y = np.arcsin(tally.SINE_DEC.centres[rows])
-        axes.scatter(x, y, _dot(placed), placed[columns, rows], lw=0, norm=norm)
+        axes.scatter(
+            x,
+            y,
+            _dot(placed),
+            placed[columns, rows],
+            lw=0.4,
+            ec="0.3",
+            norm=norm,
+            cmap=_SKY_COLOURS,
+        )
     else:
         x, y = np.pi - np.radians(tally.RA.edges), np.arcsin(tally.SINE_DEC.edges)
-        axes.pcolormesh(x, y, np.ma.masked_equal(placed.T, 0), norm=norm)
+        axes.pcolormesh(
+            x, y, np.ma.masked_equal(placed.T, 0), norm=norm, cmap=_SKY_COLOURS
+        )
     ras = np.arange(60, 360, 60)
     box = {"facecolor": "white", "alpha": 0.75, "pad": 1, "lw": 0}
     axes.set_xticks(np.pi - np.radians(ras), [f"{ra}°" for ra in ras], bbox=box)
@@ -153,7 +168,7 @@ def _mark(drawn: PlotAxis, axis: Axis, counts: Counts) -> tuple[float, float]:
     if high - low > 3:
         ticks = MaxNLocator(7, integer=True).tick_values(low, high)
     else:
-        steps = (1, 2, 5) if high - low > 0.8 else (1, 1.5, 2, 3, 4, 5, 6, 8)
+        steps = next(steps for least, steps in _TICK_STEPS if high - low > least)
         ticks = [power + np.log10(step) for power in range(-8, 8) for step in steps]
     drawn.set_ticks([tick for tick in ticks if low <= tick <= high])
     drawn.set_major_formatter(FuncFormatter(_round_value))
@@ -163,4 +178,6 @@ def _mark(drawn: PlotAxis, axis: Axis, counts: Counts) -> tuple[float, float]:
 
 def _round_value(logarithm: float, _: object) -> str:
     value = float(f"{10**logarithm:.2g}")
+    if not 1e-3 <= value < 1e5 and logarithm == round(logarithm):
+        return f"$10^{{{logarithm:.0f}}}$"
     return np.format_float_positional(value, trim="-")

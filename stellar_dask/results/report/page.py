@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from stellar_dask.batches import Spread
 from stellar_dask.folders import Folder
@@ -17,14 +18,12 @@ from stellar_dask.results.report.tally import Counts
 from stellar_dask.results.result import Result
 from stellar_dask.schema import (
     FLAG_DESCRIPTIONS,
-    POSITION_COLUMNS,
     StarType,
     Status,
 )
 from stellar_dask.storage import atomic_output, storage_errors
 
 FIRST_ROWS = 10
-MOST_LABEL_COLUMNS = 2
 MOST_LISTED = 20
 
 
@@ -106,31 +105,28 @@ def _flame_comparisons(histograms: Mapping[str, Counts]) -> Iterator[dict[str, A
         running = histograms[f"flame_{quantity}_ratio"][:-1].cumsum()
         if stars := int(running[-1]):
             at = running.searchsorted(np.array([0.16, 0.5, 0.84]) * stars)
-            percents = 100 * (10 ** tally.RATIO.centres[at] - 1)
+            low, median, high = 100 * (10 ** tally.RATIO.centres[at] - 1)
             yield {
                 "quantity": quantity,
-                "row": (quantity, stars, *percents[[1, 0, 2]]),
+                "row": (quantity, stars, median, f"{low:z.1f} to {high:z.1f}"),
                 "png": figures.flame_plane(histograms[f"flame_{quantity}"], axis),
             }
 
 
-def _first_rows(result: Result) -> list[dict[str, object]]:
-    names = result_schema_of(result).names
-    carried = [
-        n for n in names[: names.index("input_file")] if n not in POSITION_COLUMNS
-    ]
-    labels = carried[:MOST_LABEL_COLUMNS] or ["input_row"]
-    columns = [*labels, "star_type", "mass", "radius", "status"]
-    tables = (
-        table
-        for part in stored_parts(result)
-        for table in part.tables(columns, most_rows=FIRST_ROWS)
-    )
-    table = next(tables, None)
-    return [
-        {name: _cell(value) for name, value in row.items()}
-        for row in (table.to_pylist() if table else ())
-    ]
+def _first_rows(result: Result) -> list[dict[str, str]]:
+    """Known by their id and name, where they have them, or else by their place."""
+    schema = result_schema_of(result)
+    carried = list(schema)[: schema.get_field_index("input_file")]
+    ids = [field.name for field in carried if field.name == "source_id"]
+    labels = ids + [field.name for field in carried if field.type == pa.string()][:1]
+    estimates = ["mass", "radius", "star_type", "status"]
+    for part in stored_parts(result):
+        columns = [*labels, "input_row", *estimates]
+        for table in part.tables(columns, most_rows=FIRST_ROWS):
+            known = [name for name in labels if table[name].null_count < len(table)]
+            rows = table.select([*(known or ["input_row"]), *estimates]).to_pylist()
+            return [{name: _cell(value) for name, value in r.items()} for r in rows]
+    return []
 
 
 def _cell(value: object) -> str:
