@@ -91,7 +91,7 @@ def _filled(column: pa.ChunkedArray) -> NDArray[Any]:
         pa.types.is_fixed_size_list(column.type)
         and len(values) > column.null_count == 0
     ):
-        return np.stack(values)
+        return np.array(values.tolist(), values[0].dtype)
     return np.require(values, requirements="W")  # Arrow's own memory is read-only.
 
 

@@ -139,7 +139,7 @@ def _gathered(folder: Folder, gathering: Gathering) -> Iterator[pa.Table]:
         )
         if start < stop:
             # A copy: a slice would keep other tiles' rows in memory.
-            yield table.take(np.arange(start, stop))
+            yield pa.table(pa.concat_batches(table[start:stop].to_batches()))
 
 
 def _write_parquet(
