@@ -204,14 +204,28 @@ def test_an_aborted_job_is_explained(archive, fetch):
     assert not archive.jobs
 
 
+def is_quick_count(request):
+    return request.step == "sync" and "TAP_SCHEMA" not in request.query
+
+
+def test_slow_counts_become_jobs(archive, fetch):
+    archive.fault = staged(lambda respond: STALL, is_quick_count)
+    archive.row_limit, archive.is_silent = 150, True
+    fetch(**QUICK)
+    assert_same_rows(fetch.rows(), archive.sources)
+    assert sum(map(is_quick_count, archive.requests)) == 1
+
+
 def test_a_slow_job_meets_its_deadline_and_is_reattached(archive, fetch):
-    archive.fault = staged(lambda _: Response(b"EXECUTING"), is_step("poll"), skip=1)
+    slow = staged(lambda _: Response(b"EXECUTING"), is_step("poll"), skip=1)
+    archive.fault = lambda r, respond: STALL if is_quick_count(r) else slow(r, respond)
     with pytest.raises(ArchiveError, match=r"still EXECUTING after 0\.3 s"):
         fetch(timeout_seconds=0.3)
     [count] = archive.queries()
     archive.heal()
     fetch()
-    assert count not in archive.queries()
+    assert "COUNT(*)" in count
+    assert count not in [request.form.get("QUERY") for request in archive.requests]
     assert_same_rows(fetch.rows(), archive.sources)
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import ArchiveError, InputError, ResultError, SettingsError
-from tests.archive.fake import FakeArchive, simulated_sources
+from tests.archive.fake import FakeArchive, Response, error_document, simulated_sources
 from tests.archive.support import Fetcher, assert_same_rows
 from tests.support import cli
 
@@ -25,7 +25,7 @@ def test_dense_ranges_are_split_again_a_few_jobs_at_a_time(archive, fetch):
     record = fetch(piece_rows=50)
     assert_same_rows(fetch.rows(), archive.sources)
     assert max(piece.rows for piece in record.pieces) <= 50
-    assert sum("GROUP BY" in query for query in archive.queries()) > 1
+    assert sum("GROUP BY" in request.query for request in archive.requests) > 1
     assert (archive.most_jobs, archive.jobs) == (3, {})
     assert fetch.progress[0] == (0, 600)
     assert fetch.progress[-1] == (600, 600)
@@ -170,6 +170,19 @@ def test_a_query_that_cannot_be_split_is_whole_or_refused(
     assert fetch.rows().pmra.tolist() == ordered(expected)
 
 
+def test_a_query_is_refused_in_words_about_its_own_text(archive, fetch):
+    def refuse_subqueries(request, respond):
+        if "AS q" in request.query:
+            return Response(error_document("Column q.pmra is ambiguous"), 400)
+        return respond()
+
+    archive.fault = refuse_subqueries
+    with pytest.raises(ArchiveError, match=r"says: no such table: stars$"):
+        fetch(query="SELECT pmra FROM stars")
+    with pytest.raises(ArchiveError, match=r"cannot be counted.*is ambiguous"):
+        fetch(query=f"SELECT pmra, pmra FROM {SOURCES}")
+
+
 def test_a_finished_fetch_touches_neither_the_server_nor_its_files(archive, fetch):
     record = fetch(piece_rows=200)
     stamps = {path: path.stat().st_mtime_ns for path in fetch.folder.iterdir()}
@@ -228,6 +241,7 @@ def test_a_folder_of_other_files_is_left_alone(fetch):
         ({"where": "1=1", "table": "a; DROP TABLE b"}, "not a table's name"),
         ({"where": "1=1", "tap_url": "example.org/tap"}, "https://"),
         ({"where": "1=1", "tap_url": "https://me:secret@example.org"}, "credentials"),
+        ({"where": "1=1", "tap_url": "http://example.org:99999"}, "Port"),
         ({"query": "SELECT 1", "flame": True}, "its own tables"),
     ],
 )

@@ -1,5 +1,6 @@
 """Queries whose answers are proven whole against the server's own counts."""
 
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from stellar_dask.catalogs.archive import answers
+from stellar_dask.catalogs.archive.answers import Answer, read_answer
 from stellar_dask.catalogs.archive.connection import Connection
 from stellar_dask.catalogs.archive.faults import SpoiltAnswerError, TruncatedError
 from stellar_dask.catalogs.archive.jobs import SUBMISSIONS, Jobs
@@ -17,6 +18,7 @@ from stellar_dask.errors import ArchiveError
 # A server that gives fewer rows than this is failing, not limiting.
 _SMALLEST_ROW_LIMIT = 8
 _MOST_COLUMNS = 10_000
+QUICK_SECONDS = 10.0
 
 
 class Client:
@@ -26,6 +28,7 @@ class Client:
         self.row_limit = sys.maxsize
         self._connection = connection
         self._jobs = jobs
+        self._is_quick = True
         self._learning = threading.Lock()
 
     def column_names(self, table: str) -> list[str]:
@@ -35,28 +38,57 @@ class Client:
         source = f"FROM TAP_SCHEMA.columns WHERE table_name IN ({listed})"
 
         def ask() -> list[str]:
-            [count] = _only_row(self._at_once(f"SELECT COUNT(*) AS n {source}"))
-            names = self._at_once(f"SELECT column_name {source}").column(0).to_pylist()
+            [count] = _only_row(self._listing(f"SELECT COUNT(*) AS n {source}"))
+            names = self._listing(f"SELECT column_name {source}").column(0).to_pylist()
             if len(names) != count:
                 raise SpoiltAnswerError(f"it listed {len(names)} of {count} columns")
             return [str(name) for name in names]
 
         return self._connection.retrying(ask, SpoiltAnswerError, SUBMISSIONS)
 
-    def _at_once(self, adql: str) -> pa.Table:
+    def _listing(self, adql: str) -> pa.Table:
+        ask = partial(self._at_once, adql, _MOST_COLUMNS)
+        return self._connection.retrying(ask).table
+
+    def _at_once(self, adql: str, most_rows: int, seconds: float = math.inf) -> Answer:
         form = {"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "votable"}
-        form |= {"MAXREC": str(_MOST_COLUMNS), "QUERY": adql}
+        form |= {"MAXREC": str(most_rows), "QUERY": adql}
         url = f"{self._connection.url}/sync"
-        send = partial(self._connection.send, "POST", url, form)
-        return answers.read_answer(self._connection.retrying(send).content).table
+        reply = self._connection.send("POST", url, form, seconds=seconds)
+        return read_answer(reply.content)
+
+    def _if_quick(self, adql: str, most_rows: int) -> pa.Table | None:
+        """Most counts take less time than starting a job, so try them without one."""
+        if self._is_quick and not self._jobs.is_noted(adql, most_rows + 1):
+            try:
+                answer = self._at_once(adql, most_rows + 1, QUICK_SECONDS)
+                return None if answer.overflowed else answer.table
+            except ArchiveError:  # A job will succeed, or meet the fault again.
+                self._is_quick = False
+        return None
 
     def totals(self, adql: str) -> list[Any]:
         """The one row of a query such as SELECT COUNT(*)."""
-        return self._connection.retrying(
-            lambda: _only_row(self._jobs.run(adql, 2).table),
-            SpoiltAnswerError,
-            SUBMISSIONS,
-        )
+
+        def ask() -> list[Any]:
+            return _only_row(self._if_quick(adql, 1) or self._jobs.run(adql, 2).table)
+
+        return self._connection.retrying(ask, SpoiltAnswerError, SUBMISSIONS)
+
+    def counts(self, adql: str, most_rows: int, total: int) -> pa.Table:
+        """A GROUP BY whose second column adds up to `total`."""
+
+        def tally(table: pa.Table) -> tuple[int, int]:
+            return sum(table.column(1).to_pylist()), total
+
+        table = self._if_quick(adql, most_rows)
+        if table is not None and tally(table) == (total, total):
+            return table
+        return self.proven(adql, most_rows, tally)
+
+    def try_out(self, adql: str) -> None:
+        """Raise what the server says of this query, if it cannot run it."""
+        self._jobs.run(adql, 1)
 
     def rows(self, adql: str, count: int) -> pa.Table:
         """The answer to a query for which the server has counted `count` rows."""

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -139,11 +140,13 @@ class Connection:
         url: str,
         form: Mapping[str, str] | str | None = None,
         follow_redirects: bool = True,
+        seconds: float = math.inf,
     ) -> Reply:
         """One attempt at a request. Anything but a usable reply raises."""
         self.pause(0)
-        deadline = time.monotonic() + self.timeout_seconds
-        silence = min(self.timeout_seconds, LONGEST_SILENCE_SECONDS)
+        seconds = min(seconds, self.timeout_seconds)
+        deadline = time.monotonic() + seconds
+        silence = min(seconds, LONGEST_SILENCE_SECONDS)
         kind = {"Content-Type": "application/x-www-form-urlencoded"} if form else {}
         try:
             with self._session.request(

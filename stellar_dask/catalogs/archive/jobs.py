@@ -34,7 +34,7 @@ class Jobs:
 
     def run(self, adql: str, most_rows: int) -> Answer:
         """The query's answer, from an earlier run's job if the server still has it."""
-        note = self._prefix + _digest(f"{most_rows} {adql}")
+        note = self._note(adql, most_rows)
         if self._folder.has(note) and self._is_known(note):
             try:
                 return self._finish(note)
@@ -47,6 +47,12 @@ class Jobs:
             return self._finish(note)
 
         return self._connection.retrying(run_new, SpoiltAnswerError, SUBMISSIONS)
+
+    def is_noted(self, adql: str, most_rows: int) -> bool:
+        return self._folder.has(self._note(adql, most_rows))
+
+    def _note(self, adql: str, most_rows: int) -> str:
+        return self._prefix + _digest(f"{most_rows} {adql}")
 
     def delete_leftovers(self) -> None:
         """Delete the jobs that earlier runs left and this one did not need."""

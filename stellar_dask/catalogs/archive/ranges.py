@@ -89,11 +89,7 @@ class RangeSelection:
             span,
         )
         try:
-            table = self.client.proven(
-                f"{counts} GROUP BY id_cell",
-                cells,
-                lambda table: (sum(table.column(1).to_pylist()), span.rows),
-            )
+            table = self.client.counts(f"{counts} GROUP BY id_cell", cells, span.rows)
         except TruncatedError:  # The limit is now known, so the grid will be coarser.
             return self._cells(span)
         rows, firsts, lasts = (table.column(at).to_pylist() for at in (1, 2, 3))
@@ -131,7 +127,17 @@ class QuerySelection:
                 pass  # It may just lack a source_id; a real fault shows again below.
         start = _main_select(words)
         head, body = self.adql[:start], self.adql[start:]
-        [rows] = self._client.totals(f"{head}SELECT COUNT(*) AS n FROM ({body}) AS q")
+        try:
+            [rows] = self._client.totals(
+                f"{head}SELECT COUNT(*) AS n FROM ({body}) AS q"
+            )
+        except QueryError as error:
+            # The server's words should be about the user's text, not our wrapping.
+            self._client.try_out(self.adql)
+            raise ArchiveError(
+                "The query runs, but not as a subquery, so it cannot be counted and "
+                f"proven whole. Give each of its columns a name of its own. {error}"
+            ) from error
         return _unsplit(rows)
 
     def fetch(self, span: Span) -> pa.Table:

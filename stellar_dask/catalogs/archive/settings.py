@@ -98,7 +98,11 @@ class ArchiveSettings(BaseModel):
         if "@" in parts.netloc or parts.query or parts.fragment:
             # The address is written to messages and to the provenance.
             raise ValueError("give a plain URL, with no credentials or query in it")
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or parts.port == 0
+        ):
             raise ValueError("give a URL that starts with https:// or http://")
         return re.sub(r"/a?sync$", "", url.rstrip("/"))
 
