@@ -58,5 +58,5 @@ def main() -> None:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(error.exit_code)
     except Stopped as stopped:
-        typer.echo("Stopped. Whatever was finished is kept.", err=True)
+        typer.echo("Stopped.", err=True)
         sys.exit(128 + stopped.number)

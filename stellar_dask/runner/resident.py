@@ -3,23 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from threadpoolctl import threadpool_limits
-
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
-
-NATIVE_THREADS = 1
+from stellar_dask.runner.native_threads import native_threads_limited
 
 _models: dict[str, Model] = {}
 
 
 @contextmanager
 def resident(model: Model, key: str) -> Iterator[None]:
-    """Hold the model, with native pools limited: tasks already fill the cores."""
-    is_first = key not in _models  # A cluster of threads sets up each worker here.
+    """Hold the model, with native thread pools limited."""
     _models[key] = model
     try:
-        with threadpool_limits(NATIVE_THREADS if is_first else None):
+        with native_threads_limited():
             yield
     finally:
         _models.pop(key, None)
