@@ -76,7 +76,11 @@ def train(
 
     is_paper = recipe is Recipe.PAPER
     if table is None:
-        unused = {"--model": model, "--column": column, "--unit": unit}
+        unused: dict[str, object] = {
+            "--model": model,
+            "--column": column,
+            "--unit": unit,
+        }
         _refuse("without a table", {**unused, "--parallax-offset": parallax_offset})
         _refuse("with --recipe paper", {"--effort": effort if is_paper else None})
     else:

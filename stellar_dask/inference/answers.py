@@ -14,6 +14,7 @@ from stellar_dask.inference.arrays import (
     otherwise,
     power_of_ten,
     quadrature,
+    ramp,
 )
 from stellar_dask.inference.features import (
     BINARY_RUWE,
@@ -23,7 +24,7 @@ from stellar_dask.inference.features import (
     describe,
 )
 from stellar_dask.inference.readings import Readings
-from stellar_dask.inference.stack import Stack, level_0
+from stellar_dask.inference.stack import Stack
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.schema import VALUE_COLUMNS, Flag, Route, StarType, Status
 
@@ -31,7 +32,10 @@ from stellar_dask.schema import VALUE_COLUMNS, Flag, Route, StarType, Status
 # models), which no simulation built on those scales can show.
 MASS_FLOOR_DEX = 0.010
 RADIUS_FLOOR_DEX = 0.007
+COOL_FLOOR_DEX = 0.011  # More, where the temperature comes from a cool colour.
 
+# Rare real stars are refused only where random rows clearly outnumber them.
+_UNREAL_LOG_ODDS = 1.0
 _WIDE_MASS_DEX = math.log10(1.15)
 _FAINTEST_RELIABLE_BP = 20.3
 _BRIGHTEST_RELIABLE_G = 4.0
@@ -48,20 +52,23 @@ def answer(
 ) -> Estimates:
     """Estimates for `size` stars that triage has passed, all with this evidence."""
     description = describe(evidence, stars, stack.sequence, offset_mas)
-    outputs = stack.experts[evidence](description.matrix(size))
-    members = level_0(evidence, stars, description, outputs)
+    outputs, members = stack.level_0(evidence, stars, description, size)
     mass_shift, radius_shift = stack.blend(evidence)(members)
     log_radius = members.log_radius + radius_shift
+
+    given_teff = _given_teff(evidence, stars)
+    # Molecules make the colours of cool stars a poor thermometer.
+    cool = ramp(members.log_teff, 3.63, 3.58) * ~known(given_teff)
 
     values = np.empty((len(VALUE_COLUMNS), size), np.float32)
     mass_width = _interval(
         values[_MASSES],
         members.log_mass + mass_shift,
         outputs[network.MASS :],
-        MASS_FLOOR_DEX,
+        MASS_FLOOR_DEX + cool * COOL_FLOOR_DEX,
     )
-    _interval(values[_RADII], log_radius, outputs[network.RADIUS :], RADIUS_FLOOR_DEX)
-    given_teff = _given_teff(evidence, stars)
+    radius_floor = RADIUS_FLOOR_DEX + cool * COOL_FLOOR_DEX
+    _interval(values[_RADII], log_radius, outputs[network.RADIUS :], radius_floor)
     # Level 1 moves the radius at a fixed luminosity, which is what was observed.
     teff = otherwise(given_teff, power_of_ten(members.log_teff - 0.5 * radius_shift))
     values[_ROW["teff_adopted"]] = teff
@@ -82,7 +89,7 @@ def answer(
     return estimates
 
 
-def _interval(rows: Floats, median: Values, outputs: Floats, floor: float) -> Values:
+def _interval(rows: Floats, median: Values, outputs: Floats, floor: Values) -> Values:
     """Fill three rows with a value and its bounds; return the half-width in dex."""
     below, above = quadrature(np.exp(clip(outputs[1:3], -9, 0.5)), floor)
     rows[0] = power_of_ten(median)
@@ -123,7 +130,7 @@ def _classify(probabilities: Floats, logits: Floats) -> Values:
 
 
 def _status(description: Description, outputs: Floats) -> Values:
-    is_star = (outputs[network.UNREAL] < 0) & description.is_in_range
+    is_star = (outputs[network.UNREAL] < _UNREAL_LOG_ODDS) & description.is_in_range
     is_stripped = is_star & (outputs[network.STRIPPED] > 0)
     is_young = is_star & ~is_stripped & (outputs[network.YOUNG] > 0)
     status: Values = (

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from stellar_dask.batches import Floats
+from stellar_dask.inference import kernel
 from stellar_dask.inference.arrays import Values, clip, ramp
 from stellar_dask.inference.features import SUN_LOG_TEFF, SUN_LOGG
 
@@ -44,10 +45,11 @@ TERMS = (
     "offset with gravity",
     "relation with gravity",
     "gravity",
+    "kernel",
 )
 PHOTOMETRY_TERMS = 2  # Photometry alone has use for the first two only.
 # Scales that give every weight a like size, as the ridge's one prior assumes.
-_OFFSET_DEX, _DEX_PER_FEH = 0.03, 0.1
+_OFFSET_DEX, _DEX_PER_FEH, _KERNEL_GAIN = 0.03, 0.1, 3
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,37 @@ class Members:
     feh: Values  # 0 where unknown.
     logg: Values  # Likewise.
     gravity_weight: Values
+    track_log_mass: Values  # The gravity network's, from Teff, log g and [Fe/H] alone.
+    kernel_weight: Values  # 0 where the kernel regression has no say.
+
+    @property
+    def gravity_log_mass(self) -> Values:
+        """From M = g R²."""
+        return np.asarray(self.logg - SUN_LOGG + 2 * self.plain_log_radius)
+
+    @property
+    def kernel_points(self) -> Floats:
+        discord = self.gravity_log_mass - self.track_log_mass
+        return kernel.coordinates(self.log_teff, self.logg, self.feh, discord)
 
     @property
     def log_luminosity(self) -> Values:
-        return 2 * self.log_radius + 4 * (self.log_teff - SUN_LOG_TEFF)
+        return np.asarray(2 * self.log_radius + 4 * (self.log_teff - SUN_LOG_TEFF))
+
+
+@dataclass(frozen=True)
+class Relations:
+    """The members that are fitted to measured stars."""
+
+    polynomials: Floats  # Relation by term.
+    kernel: kernel.Kernel
 
 
 @dataclass(frozen=True)
 class Blend:
     """The relations, and for one kind of evidence the weights of level 1."""
 
-    relations: Floats  # Relation by term.
+    relations: Relations
     weights: Floats  # Mass or radius, by term, by region.
 
     def __call__(self, members: Members) -> Floats:
@@ -114,16 +136,19 @@ def relation_terms(log_teff: Values, log_luminosity: Values, feh: Values) -> Flo
 
 
 def terms(
-    members: Members, shares: Floats, relations: Floats, count: int
+    members: Members, shares: Floats, relations: Relations, count: int
 ) -> list[Values | float]:
     """The first `count` of `TERMS`: each member's departure from the network."""
     polynomial = relation_terms(members.log_teff, members.log_luminosity, members.feh)
-    pulls = _limited(relations @ polynomial - members.log_mass)
+    pulls = _limited(relations.polynomials @ polynomial - members.log_mass)
     relation = (pulls * (SERVES @ shares)).sum(axis=0)
     if count == PHOTOMETRY_TERMS:
         return [_OFFSET_DEX, relation]
     weight, plain = members.gravity_weight, members.plain_log_radius
-    gravity_log_mass = members.logg - SUN_LOGG + 2 * plain
+    rows = np.flatnonzero(members.kernel_weight)
+    regressed = members.track_log_mass
+    if len(rows):
+        regressed = regressed + relations.kernel(members.kernel_points, rows)
     return [
         _OFFSET_DEX,
         relation,
@@ -131,7 +156,8 @@ def terms(
         _DEX_PER_FEH * members.feh,
         _OFFSET_DEX * weight,
         relation * weight,
-        _limited(gravity_log_mass - members.log_mass) * weight,
+        _limited(members.gravity_log_mass - members.log_mass) * weight,
+        _limited(regressed - members.log_mass) * members.kernel_weight * _KERNEL_GAIN,
     ]
 
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from stellar_dask.batches import Estimates, Stars
 from stellar_dask.inference.answers import answer
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.network import COLUMN_MULTIPLE
+from stellar_dask.inference.kernel import COORDINATES
+from stellar_dask.inference.network import COLUMN_MULTIPLE, TYPES
 from stellar_dask.inference.readings import INPUTS, Readings, read_inputs
 from stellar_dask.inference.stack import Stack, padded
 from stellar_dask.inference.triage import Evidence, triage
@@ -33,8 +34,10 @@ class DefaultPredictor:
         with np.errstate(all="ignore"):
             for evidence, experts in predictor.stack.experts.items():
                 answer(predictor.stack, evidence, readings, len(ones), 0)
-                inputs = experts.general.layers[0].shape[1]
-                experts.white_dwarf(np.ones((inputs, 1), np.float32))
+                features = np.ones((experts.general.layers[0].shape[1], 1), np.float32)
+                experts.white_dwarf(features).reshape(TYPES.start)
+        points = np.ones((COORDINATES, 1), np.float32)
+        predictor.stack.relations.kernel(points, np.arange(1))
         return predictor
 
     @property

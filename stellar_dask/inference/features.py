@@ -79,8 +79,9 @@ class Description:
     def matrix(self, stars: int) -> Floats:
         """A row for each feature, and a last row of ones."""
         matrix = np.empty((len(self.features) + 1, stars), np.float32)
-        for row, feature in zip(matrix, (*self.features, 1), strict=True):
-            row[...] = feature
+        for row, feature in enumerate(self.features):
+            matrix[row] = feature
+        matrix[-1] = 1
         return matrix
 
 

@@ -10,17 +10,27 @@ from numpy.typing import NDArray
 
 from stellar_dask.batches import Floats
 from stellar_dask.inference import network
-from stellar_dask.inference.arrays import Curves, Values, choose, clip, known, otherwise
-from stellar_dask.inference.blend import Blend, Members
+from stellar_dask.inference.arrays import (
+    Curves,
+    Values,
+    choose,
+    clip,
+    known,
+    otherwise,
+    ramp,
+)
+from stellar_dask.inference.blend import Blend, Members, Relations
 from stellar_dask.inference.features import (
     COLOUR_RANGE,
     LOG_TEFF_RANGE,
     Description,
     DwarfSequence,
+    describe,
     gravity_weight,
 )
+from stellar_dask.inference.kernel import Kernel
 from stellar_dask.inference.network import COLUMN_MULTIPLE, Network
-from stellar_dask.inference.readings import Readings
+from stellar_dask.inference.readings import Readings, error_of
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.schema import StarType
 
@@ -50,8 +60,32 @@ class Experts:
 class Stack:
     sequence: DwarfSequence
     experts: Mapping[Evidence, Experts]
-    relations: Floats
+    relations: Relations
     weights: Mapping[Evidence, Floats]
+
+    def level_0(
+        self, evidence: Evidence, stars: Readings, description: Description, size: int
+    ) -> tuple[Floats, Members]:
+        """The network's outputs, and what every member makes of the stars."""
+        outputs = self.experts[evidence](description.matrix(size))
+        log_radius = description.log_radius + outputs[network.RADIUS]
+        has_light = evidence is not Evidence.GRAVITY
+        track_log_mass, kernel_weight = outputs[network.MASS], np.zeros((), np.float32)
+        if evidence is Evidence.LUMINOSITY and (weight := _kernel_weight(stars)).any():
+            tracks = describe(Evidence.GRAVITY, stars, self.sequence, 0).matrix(size)
+            on_track = self.experts[Evidence.GRAVITY].general(tracks)[network.MASS]
+            track_log_mass, kernel_weight = choose(weight > 0, on_track, 0), weight
+        return outputs, Members(
+            log_mass=outputs[network.MASS],
+            log_radius=log_radius,
+            log_teff=description.log_teff + outputs[network.TEFF],
+            plain_log_radius=description.log_radius if has_light else log_radius,
+            feh=choose(known(stars["feh"]), clip(stars["feh"], -1, 0.5), 0),
+            logg=otherwise(stars["logg"], 0),
+            gravity_weight=gravity_weight(stars),
+            track_log_mass=track_log_mass,
+            kernel_weight=kernel_weight,
+        )
 
     def blend(self, evidence: Evidence) -> Blend:
         return Blend(self.relations, self.weights[evidence])
@@ -60,7 +94,9 @@ class Stack:
         arrays = {
             "sequence/by_colour": self.sequence.by_colour.table,
             "sequence/by_log_teff": self.sequence.by_log_teff.table,
-            "relations": self.relations,
+            "relations": self.relations.polynomials,
+            "kernel/vectors": self.relations.kernel.vectors,
+            "kernel/coefficients": self.relations.kernel.coefficients,
         }
         for evidence, experts in self.experts.items():
             folder = evidence.name.lower()
@@ -91,7 +127,10 @@ class Stack:
                 kind: Experts(expert(kind, "general"), expert(kind, "white_dwarf"))
                 for kind in Evidence
             },
-            relations=arrays["relations"],
+            relations=Relations(
+                arrays["relations"],
+                Kernel(arrays["kernel/vectors"], arrays["kernel/coefficients"]),
+            ),
             weights={kind: arrays[f"{kind.name.lower()}/weights"] for kind in Evidence},
         )
 
@@ -101,18 +140,12 @@ def padded(index: Values) -> Values:
     return np.concatenate([index, index[-1:].repeat(-len(index) % COLUMN_MULTIPLE)])
 
 
-def level_0(
-    evidence: Evidence, stars: Readings, description: Description, outputs: Floats
-) -> Members:
-    """The members' opinions, from the network's outputs and the readings."""
-    log_radius = description.log_radius + outputs[network.RADIUS]
-    has_light = evidence is not Evidence.GRAVITY
-    return Members(
-        log_mass=outputs[network.MASS],
-        log_radius=log_radius,
-        log_teff=description.log_teff + outputs[network.TEFF],
-        plain_log_radius=description.log_radius if has_light else log_radius,
-        feh=choose(known(stars["feh"]), clip(stars["feh"], -1, 0.5), 0),
-        logg=otherwise(stars["logg"], 0),
-        gravity_weight=gravity_weight(stars),
+def _kernel_weight(stars: Readings) -> Values:
+    """For a dwarf whose gravity is precise and whose luminosity is not."""
+    weight = (
+        ramp(error_of(stars, "logg"), 0.07, 0.04)
+        * ramp(error_of(stars, "luminosity"), 0.02, 0.04)
+        * ramp(stars["logg"], 3.0, 3.3)
+        * ramp(stars["logg"], 5.0, 4.7)
     )
+    return choose(known(stars["feh"]) & known(stars["teff"]), weight, 0)

@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.model_selection import GroupKFold
+from sklearn.svm import SVR
 
 from stellar_dask.batches import Floats
 from stellar_dask.inference import blend
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.blend import Members
+from stellar_dask.inference.blend import Members, Relations
+from stellar_dask.inference.kernel import Kernel
 from stellar_dask.inference.stack import Stack
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.training.augmentation import augment
-from stellar_dask.training.examples import DRAWS, Examples
+from stellar_dask.training.examples import DRAWS, Examples, ask_networks
 from stellar_dask.training.measured import QUANTITIES
 
 Ridges = Callable[[], BayesianRidge]
@@ -58,8 +60,17 @@ def fit_blend(
     """
     fold = folds_of(stars, seed)
     draws = augment(stars, QUANTITIES, DRAWS, np.random.default_rng(seed))
-    draw_fold = fold[draws.index].to_numpy()
-    held_out = [fit_relations(draws[draw_fold != number]) for number in range(FOLDS)]
+    published = ask_networks(stack, stars.assign(is_computed=False))
+    precise = published[Evidence.LUMINOSITY]
+    precise = precise.rows(precise.members.kernel_weight > 0.5)
+
+    def relations_from(kept: pd.Index) -> Relations:
+        return Relations(
+            fit_polynomials(draws[draws.index.isin(kept)]),
+            to_kernel(fit_kernel(precise.rows(np.isin(precise.star, kept)))),
+        )
+
+    held_out = [relations_from(fold.index[fold != number]) for number in range(FOLDS)]
     weights = {evidence: zero_weights(evidence) for evidence in Evidence}
     for evidence, all_rows in examples.items():
         rows = all_rows.rows(np.isin(all_rows.star, stars.index))
@@ -71,7 +82,7 @@ def fit_blend(
         design *= _open_weights(evidence, without).ravel()
         errors = _network_errors(rows)
         weights[evidence] = _fit_weights(design, rows, errors, _firm_ridge)
-    return replace(stack, relations=fit_relations(draws), weights=weights)
+    return replace(stack, relations=relations_from(fold.index), weights=weights)
 
 
 def refine_blend(stack: Stack, examples: Mapping[Evidence, Examples]) -> Stack:
@@ -86,10 +97,23 @@ def refine_blend(stack: Stack, examples: Mapping[Evidence, Examples]) -> Stack:
     return replace(stack, weights=weights)
 
 
-def fit_relations(stars: pd.DataFrame) -> Floats:
-    """Log mass as a polynomial in temperature, luminosity and [Fe/H], by kind of star."""
+def fit_kernel(stars: Examples) -> SVR:
+    """On the published values: draws would multiply the support vectors."""
+    regression = SVR(C=0.1, epsilon=0.005, gamma=1)
+    correction = stars.truth[0] - stars.members.track_log_mass
+    return regression.fit(stars.members.kernel_points.T, correction)
+
+
+def to_kernel(regression: SVR) -> Kernel:
+    coefficients = np.append(regression.dual_coef_, regression.intercept_)
+    vectors = regression.support_vectors_
+    return Kernel(vectors.astype(np.float32), coefficients.astype(np.float32))
+
+
+def fit_polynomials(stars: pd.DataFrame) -> Floats:
+    """Log mass as polynomials in temperature, luminosity and [Fe/H]."""
     # An error bar may reach below zero.
-    stars = stars[stars["luminosity"] > 0]
+    stars = stars[(stars[["mass", "radius", "luminosity"]] > 0).all(axis="columns")]
     log_mass, log_radius, log_teff, log_luminosity = np.log10(
         stars[["mass", "radius", "teff", "luminosity"]].to_numpy(float).T
     )
@@ -134,7 +158,7 @@ def _network_errors(rows: Examples) -> Values:
     return errors
 
 
-def _design(members: Members, relations: Floats, evidence: Evidence) -> Floats:
+def _design(members: Members, relations: Relations, evidence: Evidence) -> Floats:
     """A column for each term in each region."""
     shares = blend.region_shares(members.log_mass, members.log_radius)
     terms = blend.terms(members, shares, relations, zero_weights(evidence).shape[1])
@@ -151,7 +175,7 @@ def _fit_weights(
         zip(errors, rows.variance, strict=True)
     ):
         usable = np.isfinite(error * variance)
-        if len(np.unique(star[usable])) >= _FEWEST_STARS:
+        if len(np.unique(star[usable])) >= _FEWEST_STARS and design[usable].any():
             sigma = np.sqrt(variance[usable])
             x, y = design[usable] / sigma[:, np.newaxis], error[usable] / sigma
             weights[quantity] = _robust_ridge(x, y, 1 / copies[star[usable]], ridge())

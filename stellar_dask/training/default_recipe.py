@@ -12,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from stellar_dask.batches import Spread
 from stellar_dask.inference import blend
+from stellar_dask.inference.blend import Relations
+from stellar_dask.inference.kernel import COORDINATES, Kernel
 from stellar_dask.inference.model_file import model_bytes, pack_arrays
 from stellar_dask.inference.stack import Experts, Stack
 from stellar_dask.inference.triage import Evidence
@@ -62,7 +64,7 @@ _GENERAL = {
     Evidence.LUMINOSITY: Schedule(2_000_000, (63, 63, 63), 12_000),
     Evidence.GRAVITY: Schedule(800_000, (47, 47, 47), 4_000),
 }
-_WHITE_DWARF = Schedule(300_000, (47, 47, 31), 3_000)
+_WHITE_DWARF = Schedule(300_000, (47, 47, 31), 4_000)
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def train_default(
 ) -> bytes:
     """The content of a model file."""
     # Reading everything here finds a missing file before any work is spent.
-    physics = _physics(training)
+    physics = load_physics(training)
     stars, removed = fitting_stars(training)
     fit = functools.partial(fit_experts, training)
     if training.excluded:
@@ -100,12 +102,12 @@ def train_default(
 
 
 def fit_experts(training: Training, evidence: Evidence) -> tuple[Evidence, Experts]:
-    """Simulate stars, observe them, and fit the two networks of one kind of evidence."""
+    """Simulate and observe stars, and fit the two networks of one kind of evidence."""
     rng = np.random.default_rng([training.seed, evidence])
-    physics = _physics(training)
+    physics = load_physics(training)
     sequence = physics.atmospheres.dwarf_sequence(physics.dwarfs)
     networks = []
-    # With more threads the rounding, and so the model, would depend on the machine.
+    # With more threads the rounding, and so the model, would vary with the cores.
     with threadpool_limits(1):
         for schedule, draw, select in (
             (_GENERAL[evidence], population, Lessons.for_general_network),
@@ -124,7 +126,10 @@ def unblended(physics: Physics, experts: Mapping[Evidence, Experts]) -> Stack:
     return Stack(
         sequence=physics.atmospheres.dwarf_sequence(physics.dwarfs),
         experts={evidence: experts[evidence] for evidence in Evidence},
-        relations=np.zeros((len(blend.SERVES), blend.RELATION_TERMS), np.float32),
+        relations=Relations(
+            np.zeros((len(blend.SERVES), blend.RELATION_TERMS), np.float32),
+            Kernel(np.zeros((0, COORDINATES), np.float32), np.zeros(1, np.float32)),
+        ),
         weights={evidence: zero_weights(evidence) for evidence in Evidence},
     )
 
@@ -144,12 +149,12 @@ def measured_examples(
 ) -> dict[Evidence, Examples]:
     rng = np.random.default_rng(training.seed)
     return examples_of(
-        stack, with_photometry(stars, _physics(training).atmospheres, rng), rng
+        stack, with_photometry(stars, load_physics(training).atmospheres, rng), rng
     )
 
 
 @functools.lru_cache(maxsize=1)
-def _physics(training: Training) -> Physics:
+def load_physics(training: Training) -> Physics:
     ultracool = grids.ultracool_dwarfs(training.folder)
     with threadpool_limits(1):
         return Physics.load(

@@ -13,7 +13,7 @@ from stellar_dask.inference.blend import Members
 from stellar_dask.inference.features import SUN_LOGG, describe
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.readings import INPUTS, read_inputs
-from stellar_dask.inference.stack import Stack, level_0
+from stellar_dask.inference.stack import Stack
 from stellar_dask.inference.triage import Evidence, triage
 from stellar_dask.schema import PARALLAX_OFFSET_MAS, Status
 from stellar_dask.training.augmentation import augment
@@ -21,6 +21,7 @@ from stellar_dask.training.measured import GIANT_SAMPLES, QUANTITIES
 from stellar_dask.training.simulation.atmospheres import Atmospheres
 
 DRAWS = 10
+_LIGHTEST_COMPUTED = np.log10(0.85)
 _SPECTROSCOPIC_LOGG_ERROR = 0.1
 # What each view of a star hides, so that the rest reaches another network.
 _VIEWS = (
@@ -87,27 +88,27 @@ def examples_of(
 ) -> dict[Evidence, Examples]:
     """Draw each star within its error bars, and ask the networks about every draw."""
     rows = pd.concat(_views(augment(stars, QUANTITIES, DRAWS, rng), rng))
+    return ask_networks(stack, rows, offset_mas)
+
+
+def ask_networks(
+    stack: Stack, rows: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
+) -> dict[Evidence, Examples]:
+    """Level 0 for the rows that it takes for ordinary stars."""
     inputs = {name: rows[name].to_numpy(np.float32) for name in INPUTS & set(rows)}
+    examples = {}
     with np.errstate(all="ignore"):
         checked = read_inputs(inputs)
         verdict = triage(checked, offset_mas, len(rows))
-        examples = {}
-        for evidence in Evidence:
-            index = np.flatnonzero(
-                (verdict.status == Status.OK) & (verdict.evidence == evidence)
-            )
-            if not len(index):
-                continue
+        is_open = verdict.status == Status.OK
+        for evidence in map(Evidence, np.unique(verdict.evidence[is_open])):
+            index = np.flatnonzero(is_open & (verdict.evidence == evidence))
             readings = checked.readings.rows(index)
             described = describe(evidence, readings, stack.sequence, offset_mas)
-            outputs = stack.experts[evidence](described.matrix(len(index)))
-            members = level_0(evidence, readings, described, outputs)
-            is_ordinary = described.is_in_range & (outputs[network.YOUNG :] < 0).all(
-                axis=0
-            )
-            examples[evidence] = _examples(
-                evidence, rows.iloc[index], members, outputs
-            ).rows(is_ordinary)
+            outputs, members = stack.level_0(evidence, readings, described, len(index))
+            is_ordinary = (outputs[network.YOUNG :] < 0).all(axis=0)
+            asked = _examples(evidence, rows.iloc[index], members, outputs)
+            examples[evidence] = asked.rows(is_ordinary & described.is_in_range)
     return examples
 
 
@@ -157,7 +158,10 @@ def _examples(
         variance.append(error_dex**2 + width**2 + 0.01**2)
     if evidence in (Evidence.PHOTOMETRY, Evidence.SPECTRUM):
         # Photometry computed from a radius says nothing about how good radii are.
-        variance[1][rows["is_computed"].to_numpy()] = np.inf
+        is_computed = rows["is_computed"].to_numpy()
+        variance[1][is_computed] = np.inf
+        # Light stars in close binaries are inflated and spotted, unlike single ones.
+        variance[0][is_computed & (members.log_mass < _LIGHTEST_COMPUTED)] = np.inf
     whole = {
         f.name: np.broadcast_to(getattr(members, f.name), len(rows))
         for f in fields(Members)

@@ -55,6 +55,11 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_]", "", str(name)).upper()
 
 
+def system_of(names: pd.Series) -> pd.Series:
+    """The same key for both stars of a binary."""
+    return names.str.replace(r" [AB]$", "", regex=True).map(name_key)
+
+
 def read_names(path: Path) -> frozenset[str]:
     """A list of stars, one name to a line."""
     try:
@@ -104,7 +109,7 @@ def _luminosity(
 
 def _moya(folder: Path) -> pd.DataFrame:
     stars = moya_stars(folder).dropna(subset="luminosity")
-    systems = stars["star"].str.replace(r" [AB]$", "", regex=True).map(name_key)
+    systems = system_of(stars["star"])
     return stars.drop(columns=["is_main_sequence", "method"]).assign(
         system=systems, aliases=list(zip(stars["star"], systems, strict=True))
     )

@@ -118,7 +118,7 @@ def _mesh() -> tuple[Values, ...]:
 
 
 def _surface(log_teff: Values, logg: Values, feh: Values, target: Values) -> Values:
-    """Smooth scattered points onto the grid: splines in Teff, low orders in the rest."""
+    """Smooth points onto the grid: splines in Teff, low orders in the rest."""
     low, high = np.clip([np.min(log_teff), np.max(log_teff)], *_PARSEC_LOG_TEFF)
     knots = low + (high - low) * np.linspace(0, 1, 22)[:, np.newaxis] ** 1.7
     splines = SplineTransformer(degree=2, knots=knots).fit(knots)
@@ -152,7 +152,7 @@ def _casagrande_shift(colours: Values, a: Values) -> Values:
         slope = (temperature(colour + 0.01) - temperature(colour)) / 0.01
         step = (teff - temperature(colour)) / np.fmin(slope, -300)
         colour = np.clip(colour + step, 0, 2.3)
-    return np.clip(colour - colours, -0.15, 0.15)
+    return np.asarray(np.clip(colour - colours, -0.15, 0.15))
 
 
 def _on_cool_dwarfs(table: Values, dwarfs: pd.DataFrame, observed: pd.Series) -> Values:

@@ -26,7 +26,7 @@ _BP_FLOOR_MAG = 21.3
 
 
 def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
-    """Stars in the Galaxy, with dust and companions, and what Gaia would see of them."""
+    """Stars in the Galaxy, with dust and companions, and their light at Gaia."""
     # Gaia's parallaxes reach a few kpc, and the faintest stars only a few pc.
     farthest = np.clip(
         10 ** (0.2 * (20.9 - stars["absolute_g"].to_numpy()) + 1), 5, 9000
@@ -121,7 +121,7 @@ def _with_companions(
     blue, red = (light * 10 ** (-0.4 * share * redder) for share in (0.6, -0.4))
     # Model atmospheres err most for cool stars, and cool giants also pulsate.
     misfit = np.interp(log_teff, [3.45, 3.55, 3.62], [0.12, 0.04, 0.008])
-    misfit *= np.where(logg < 1.5, 2.5, 1)
+    misfit *= np.interp(logg, [0, 1, 2], [6, 2.5, 1])
     absolute_g = stars["absolute_g"].to_numpy() - 2.5 * np.log10(1 + light)
     colour = stars["colour"].to_numpy() + 2.5 * np.log10((1 + red) / (1 + blue))
     error = rng.normal(0, misfit)

@@ -50,7 +50,8 @@ _EVENED = (
     (0.002, 0.05, 0.25, 0.5, 1.3, 1.5, 1, 0.8, 0.4, 0.1, 0.02),
 )
 # Shares of the sample that are added afterwards.
-_RARE_PHASES, _STRIPPED, _UNREAL, _MISWEIGHED = 0.012, 0.005, 0.035, 0.01
+_RARE_PHASES, _NEWBORN, _STRIPPED = 0.012, 0.004, 0.005
+_UNREAL, _MISWEIGHED = 0.025, 0.01
 # Numbers for each hydrogen-burning star above 0.09 solar masses.
 _WHITE_DWARFS, _LIGHTEST_STARS, _BROWN_DWARFS = 0.09, 0.06, 0.15
 
@@ -170,7 +171,9 @@ def _generations(count: int, rng: Rng) -> pd.DataFrame:
     part = rng.choice(3, count, p=[0.84, 0.12, 0.04])
     # Young ages are drawn too often, for their massive stars, and weighted down.
     thin_age = np.fmax(11 * rng.random(count) ** 2.5, 0.001)
-    thin_weight = 2.5 * (thin_age / 11) ** 0.6 * np.exp((thin_age - 5.5) / 25)
+    # Star formation peaked some billions of years ago.
+    formation = 1.3 * np.exp(-0.5 * ((thin_age - 5) / 3.7) ** 2)
+    thin_weight = 2.5 * (thin_age / 11) ** 0.6 * formation
     age_gyr = np.where(part == 0, thin_age, rng.uniform(8.5, 13, count))
     mean = np.choose(part, [0.04 - 0.011 * thin_age, -0.5, -1.4])
     spread = np.choose(part, [0.13 + 0.01 * thin_age, 0.25, 0.45])
@@ -181,7 +184,7 @@ def _generations(count: int, rng: Rng) -> pd.DataFrame:
             "feh": feh,
             # Metal-poor stars are rich in alpha elements, which count as metals.
             "metallicity": feh + SETTLING_DEX + 0.25 * ramp(feh, -0.2, -0.9),
-            "scale_height_pc": np.choose(part, [50 + 100 * thin_age**0.5, 800, 3000]),
+            "scale_height_pc": np.choose(part, [45 + 75 * thin_age**0.7, 800, 3000]),
             "weight": np.choose(part, [thin_weight, 1.1, 0.4]),
         }
     )
@@ -207,7 +210,15 @@ def _from_isochrones(
     evolved = (counts > 0) & ((tracks[:, 1:, 3] > 3.74) | (tracks[:, 1:, 2] > 3.3))
     evolved &= tracks[:, 1:, 1] < np.log10(40)
     evolved[:, :MAIN_SEQUENCE_POINTS] = False
-    drawn = rng.choice(np.flatnonzero(evolved), int(size * _RARE_PHASES))
+    # Star-forming regions hold a larger share of studied stars than of all stars.
+    newborn = counts * (generations[["log_age"]].to_numpy() < 6.9)
+    newborn = (newborn * (tracks[:, 1:, 0] < 0.3) * 10 ** tracks[:, 1:, 0]).ravel()
+    drawn = np.concatenate(
+        [
+            rng.choice(np.flatnonzero(evolved), int(size * _RARE_PHASES)),
+            rng.choice(counts.size, int(size * _NEWBORN), p=newborn / newborn.sum()),
+        ]
+    )
     return pool, _at_intervals(physics, generations, tracks, drawn, rng)
 
 
@@ -224,8 +235,8 @@ def _at_intervals(
     log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.08, 0.008))
     scatter = np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008])
     # The models' coolest supergiants are warmer than those observed.
-    is_luminous = log_luminosity > 3.8
-    log_teff = log_teff + rng.normal(0, np.where(is_luminous, 0.018, scatter))
+    red = ramp(log_luminosity, 3.6, 4.4) * ramp(log_teff, 3.7, 3.62)
+    log_teff = log_teff + rng.normal(-0.012 * red, scatter + 0.016 * red)
     log_radius = grids.log_radius_of(log_luminosity, log_teff)
     born = generations.iloc[row]
     # A giant's deep convection brings back up what had settled.
@@ -293,7 +304,7 @@ def _brown_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
     )
     log_teff = SUN_LOG_TEFF + 0.25 * log_luminosity - 0.5 * log_radius
     stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(0, 0.2, size))
-    # The catalogue favours young objects at luminosities where old stars outnumber them.
+    # The catalogue favours young objects where old stars in fact outnumber them.
     weight = np.interp(log_luminosity, [-4, -3.5], [1, 0.15])
     return stars.assign(weight=weight * _BROWN_DWARFS / size)
 

@@ -19,7 +19,7 @@ def physical_type(log_mass: Values, log_radius: Values, log_teff: Values) -> Val
     # The main sequence ends at a lower gravity in hotter stars.
     last_dwarf_logg = np.interp(log_teff, np.log10([6500, 8500]), [4.0, 3.7])
     # The brightest stars observed are fainter when cool (Humphreys-Davidson limit).
-    hypergiant = np.interp(log_teff, np.log10([4500, 10000]), [5.25, 5.6])
+    hypergiant = np.interp(log_teff, np.log10([4500, 10000]), [5.33, 5.6])
     is_giant = logg < GIANT_LOGG
     cases = {
         StarType.WHITE_DWARF: logg > WHITE_DWARF_LOGG,
