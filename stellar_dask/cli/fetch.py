@@ -72,7 +72,7 @@ def fetch(
         int | None, _option("N", "Jobs on the server at a time (3).")
     ] = None,
     piece_rows: Annotated[
-        int | None, _option("N", "Most rows in one job and one file (100000).")
+        int | None, _option("N", "Most rows in one job and one file (200000).")
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another fetch that is in DIR.")

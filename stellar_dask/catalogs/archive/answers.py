@@ -4,6 +4,7 @@ import gzip
 import html
 import re
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,6 +13,9 @@ from stellar_dask.catalogs.archive.faults import QueryError, SpoiltAnswerError
 from stellar_dask.catalogs.votable import parse_votable
 from stellar_dask.errors import InputError
 
+# One thread for all: decoding makes several copies of a piece, and every thread's heap
+# would keep room for them.
+DECODER = ThreadPoolExecutor(1)
 _LONGEST_MESSAGE = 600
 _STATUS = re.compile(
     rb"INFO(?=[^<>]*QUERY_STATUS)[^<>]*?\svalue\s*=\s*[\"'](\w+)[^<>]*?"
@@ -38,7 +42,8 @@ def read_answer(content: bytes) -> Answer:
             content = gzip.decompress(content)
         if (words := reported_error(content)) is None:
             statuses = [found[1] for found in _STATUS.finditer(content)]
-            return Answer(parse_votable(content), b"OVERFLOW" in statuses)
+            table = DECODER.submit(parse_votable, content).result()
+            return Answer(table, b"OVERFLOW" in statuses)
     except (InputError, OSError, EOFError, zlib.error) as error:
         raise SpoiltAnswerError("its answer was cut short or is no VOTable") from error
     if re.search(rb"[<:]FIELD\b", content):

@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from stellar_dask.catalogs.archive.answers import DECODER
 from stellar_dask.catalogs.archive.client import Client
 from stellar_dask.catalogs.archive.columns import Pull, query_in_standard_form
 from stellar_dask.catalogs.archive.faults import QueryError, TruncatedError
@@ -52,10 +53,9 @@ class RangeSelection:
 
     def fetch(self, span: Span) -> pa.Table:
         answer = self.client.rows(self._select(self.select_list, span), span.rows)
-        table = self.in_standard_form(answer)
         if span.first is None or span.last is None:
-            return table
-        table = table.sort_by("source_id")
+            return self.in_standard_form(answer)
+        table = DECODER.submit(self._in_order, answer).result()
         ends = [table["source_id"][at].as_py() for at in (0, -1)]
         if ends != [span.first, span.last]:
             raise ArchiveError(
@@ -63,6 +63,9 @@ class RangeSelection:
                 f"{ends[0]} to {ends[1]}, so its answer was not kept. Try again later."
             )
         return table
+
+    def _in_order(self, answer: pa.Table) -> pa.Table:
+        return self.in_standard_form(answer).sort_by("source_id")
 
     def split(self, span: Span, most_rows: int) -> list[Span]:
         """Smaller spans, from one count of the rows in each cell of a grid of ids.

@@ -68,7 +68,7 @@ class ArchiveSettings(BaseModel):
     credentials_file: Text | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 7200.0
     parallel_jobs: Annotated[int, Field(ge=1, le=16)] = 3
-    piece_rows: Annotated[int, Field(ge=10, le=3_000_000)] = 100_000
+    piece_rows: Annotated[int, Field(ge=10, le=3_000_000)] = 200_000
 
     @field_validator("cone")
     @classmethod
