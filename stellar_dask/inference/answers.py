@@ -36,6 +36,7 @@ COOL_FLOOR_DEX = 0.011  # More, where the temperature comes from a cool colour.
 
 # Rare real stars are refused only where random rows clearly outnumber them.
 _UNREAL_LOG_ODDS = 1.0
+_MASS_RANGE = (0.003, 120.0)  # Of the stars simulated.
 _WIDE_MASS_DEX = math.log10(1.15)
 _FAINTEST_RELIABLE_BP = 20.3
 _BRIGHTEST_RELIABLE_G = 4.0
@@ -82,7 +83,7 @@ def answer(
 
     route = np.empty(size, np.int8)
     route[:] = _route(evidence, given_teff)
-    status = _status(description, outputs)
+    status = _status(description, outputs, values)
     flags = _flags(evidence, stars, description, mass_width)
     estimates = Estimates(values, route, star_type, status, flags)
     _withhold(estimates)
@@ -129,8 +130,10 @@ def _classify(probabilities: Floats, logits: Floats) -> Values:
     return star_type
 
 
-def _status(description: Description, outputs: Floats) -> Values:
+def _status(description: Description, outputs: Floats, values: Floats) -> Values:
     is_star = (outputs[network.UNREAL] < _UNREAL_LOG_ODDS) & description.is_in_range
+    mass = values[_ROW["mass"]]
+    is_star &= (mass > _MASS_RANGE[0]) & (mass < _MASS_RANGE[1])
     is_stripped = is_star & (outputs[network.STRIPPED] > 0)
     is_young = is_star & ~is_stripped & (outputs[network.YOUNG] > 0)
     status: Values = (

@@ -46,10 +46,11 @@ TERMS = (
     "relation with gravity",
     "gravity",
     "kernel",
+    "kernel radius",
 )
 PHOTOMETRY_TERMS = 2  # Photometry alone has use for the first two only.
 # Scales that give every weight a like size, as the ridge's one prior assumes.
-_OFFSET_DEX, _DEX_PER_FEH, _KERNEL_GAIN = 0.03, 0.1, 3
+_OFFSET_DEX, _DEX_PER_FEH = 0.03, 0.1
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Members:
     plain_log_radius: Values  # Stefan-Boltzmann's.
     feh: Values  # 0 where unknown.
     logg: Values  # Likewise.
+    logg_error: Values
     gravity_weight: Values
     track_log_mass: Values  # The gravity network's, from Teff, log g and [Fe/H] alone.
     kernel_weight: Values  # 0 where the kernel regression has no say.
@@ -74,7 +76,9 @@ class Members:
     @property
     def kernel_points(self) -> Floats:
         discord = self.gravity_log_mass - self.track_log_mass
-        return kernel.coordinates(self.log_teff, self.logg, self.feh, discord)
+        return kernel.coordinates(
+            self.log_teff, self.logg, self.logg_error, self.feh, discord
+        )
 
     @property
     def log_luminosity(self) -> Values:
@@ -149,7 +153,7 @@ def terms(
     regressed = members.track_log_mass
     if len(rows):
         regressed = regressed + relations.kernel(members.kernel_points, rows)
-    return [
+    usual: list[Values | float] = [
         _OFFSET_DEX,
         relation,
         _limited(plain - members.log_radius),
@@ -157,8 +161,13 @@ def terms(
         _OFFSET_DEX * weight,
         relation * weight,
         _limited(members.gravity_log_mass - members.log_mass) * weight,
-        _limited(regressed - members.log_mass) * members.kernel_weight * _KERNEL_GAIN,
     ]
+    # The kernel has heard all that the others have, and takes their place.
+    say = members.kernel_weight
+    pull = clip(regressed - members.log_mass, -0.2, 0.2)
+    # With the gravity known, the radius follows from the mass.
+    slack = 0.5 * (members.log_mass - members.logg + SUN_LOGG) - members.log_radius
+    return [*(term * (1 - say) for term in usual), pull * say, _limited(slack) * say]
 
 
 def _limited(departure: Values) -> Values:

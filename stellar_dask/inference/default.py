@@ -11,7 +11,7 @@ from stellar_dask.batches import Estimates, Stars
 from stellar_dask.inference.answers import answer
 from stellar_dask.inference.arrays import Values
 from stellar_dask.inference.kernel import COORDINATES
-from stellar_dask.inference.network import COLUMN_MULTIPLE, TYPES
+from stellar_dask.inference.network import COLUMN_MULTIPLE, OUTPUTS, TYPES
 from stellar_dask.inference.readings import INPUTS, Readings, read_inputs
 from stellar_dask.inference.stack import Stack, padded
 from stellar_dask.inference.triage import Evidence, triage
@@ -35,6 +35,7 @@ class DefaultPredictor:
             for evidence, experts in predictor.stack.experts.items():
                 answer(predictor.stack, evidence, readings, len(ones), 0)
                 features = np.ones((experts.general.layers[0].shape[1], 1), np.float32)
+                experts.general(features).reshape(OUTPUTS)
                 experts.white_dwarf(features).reshape(TYPES.start)
         points = np.ones((COORDINATES, 1), np.float32)
         predictor.stack.relations.kernel(points, np.arange(1))

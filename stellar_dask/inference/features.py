@@ -43,6 +43,7 @@ GSPPHOT_TEFF_ERROR = 0.04  # Its real scatter, several times the quoted error.
 PARALLAX_FLOOR_MAS = 0.01  # How much the zero point varies over the sky.
 BINARY_RUWE = 1.4
 _USUAL_SINE_LATITUDE = 0.3
+_THICK_DUST_AV = 0.5
 
 
 @dataclass(frozen=True)
@@ -134,10 +135,13 @@ def _line_of_sight(
     av_error = choose(is_users, users_error, 0.01 + 0.6 * expected)
     colour = observed_colour - dust.COLOUR_EXCESS_PER_AV * av
     ratio = dust.ag_per_av(otherwise(colour, 1.0), av)
-    hint = choose(is_users, math.nan, _gspphot_av(stars, sequence, ratio))
+    hint = _gspphot_av(stars, sequence, ratio)
+    # Behind little dust, GSP-Phot's errors are larger than the dust layer's.
+    is_heard = ((expected > _THICK_DUST_AV) | (hint > 2 * _THICK_DUST_AV)) & ~is_users
+    hint = choose(is_heard, hint, math.nan)
     ag = ratio * av
     absolute_g = g_mag - 5 * np.log10(distance_pc) + 5 - ag
-    is_given = is_users | known(stars["ag_gspphot"])
+    is_given = is_users | (is_heard & known(stars["ag_gspphot"]))
     features = [
         np.sqrt(av),
         np.sqrt(av_error),

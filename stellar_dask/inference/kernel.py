@@ -12,19 +12,23 @@ import numpy as np
 from stellar_dask.batches import Floats
 from stellar_dask.inference.arrays import Values
 
-COORDINATES = 4
-# How far apart stars may lie and still inform one another.
-_LOG_TEFF_SCALE, _LOGG_SCALE, _FEH_SCALE, _DISCORD_SCALE = 0.09, 0.6, 0.5, 1.5
+COORDINATES = 5
 _STARS_IN_CACHE = 256
 
 
-def coordinates(log_teff: Values, logg: Values, feh: Values, discord: Values) -> Floats:
-    """A column for each star. `discord` is log(g R²) less the track's log mass."""
+def coordinates(
+    log_teff: Values, logg: Values, logg_error: Values, feh: Values, discord: Values
+) -> Floats:
+    """A column for each star, in units of how far one star informs another.
+
+    `discord` is log(g R²) less the track's log mass.
+    """
     scaled = (
-        (log_teff - 3.78) / _LOG_TEFF_SCALE,
-        (logg - 4) / _LOGG_SCALE,
-        feh / _FEH_SCALE,
-        np.tanh(10 * discord) / _DISCORD_SCALE,
+        (log_teff - 3.78) / 0.045,
+        (logg - 4) / 0.3,
+        np.log10(logg_error + 0.002) / 1.3,
+        feh / 0.8,
+        np.tanh(10 * discord) / 2,
     )
     return np.array(np.broadcast_arrays(*scaled), np.float32)
 

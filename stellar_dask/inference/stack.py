@@ -82,6 +82,7 @@ class Stack:
             plain_log_radius=description.log_radius if has_light else log_radius,
             feh=choose(known(stars["feh"]), clip(stars["feh"], -1, 0.5), 0),
             logg=otherwise(stars["logg"], 0),
+            logg_error=clip(error_of(stars, "logg"), 0, 1),
             gravity_weight=gravity_weight(stars),
             track_log_mass=track_log_mass,
             kernel_weight=kernel_weight,

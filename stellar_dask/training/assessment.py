@@ -59,7 +59,7 @@ def accuracy_of(truth: pd.Series, estimates: pd.DataFrame, quantity: str) -> Acc
 def simulated_trial(
     training: Training, predictor: Predictor, evidence: Evidence, size: int
 ) -> pd.DataFrame:
-    """Estimates for fresh simulated stars, beside `true_mass`, `_radius` and `_type`."""
+    """Estimates for fresh simulated stars, beside their true values and types."""
     rng = np.random.default_rng([training.seed, evidence, size])
     physics = load_physics(training)
     stars = placed(physics, population(physics, size, rng), rng)

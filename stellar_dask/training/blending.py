@@ -60,7 +60,7 @@ def fit_blend(
     """
     fold = folds_of(stars, seed)
     draws = augment(stars, QUANTITIES, DRAWS, np.random.default_rng(seed))
-    published = ask_networks(stack, stars.assign(is_computed=False))
+    published = ask_networks(stack, stars.assign(is_computed=False, is_drawn=False))
     precise = published[Evidence.LUMINOSITY]
     precise = precise.rows(precise.members.kernel_weight > 0.5)
 
@@ -79,9 +79,11 @@ def fit_blend(
         for number, relations in enumerate(held_out):
             members = rows.rows(row_fold == number).members
             design[row_fold == number] = _design(members, relations, evidence)
-        design *= _open_weights(evidence, without).ravel()
-        errors = _network_errors(rows)
-        weights[evidence] = _fit_weights(design, rows, errors, _firm_ridge)
+        is_open = _open_weights(evidence, without)
+        start = _starting_weights(evidence) * is_open
+        errors = _network_errors(rows) - start.reshape(2, -1) @ design.T
+        change = _fit_weights(design * is_open.ravel(), rows, errors, _firm_ridge)
+        weights[evidence] = start + change
     return replace(stack, relations=relations_from(fold.index), weights=weights)
 
 
@@ -127,6 +129,15 @@ def fit_polynomials(stars: pd.DataFrame) -> Floats:
             ridge.fit(x, y, weight * _huber((y - ridge.predict(x)) / 0.03))
         relations.append(ridge.coef_)
     return np.array(relations, np.float32)
+
+
+def _starting_weights(evidence: Evidence) -> Floats:
+    """The ridge's prior mean: the network's answer, or the kernel's where it speaks."""
+    weights = zero_weights(evidence)
+    if evidence is Evidence.LUMINOSITY:
+        mass, radius = map(blend.TERMS.index, ("kernel", "kernel radius"))
+        weights[0, mass], weights[1, mass], weights[1, radius] = 1, 0.5, 1
+    return weights
 
 
 def _open_weights(evidence: Evidence, without: Collection[str]) -> Values:

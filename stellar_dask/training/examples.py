@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stellar_dask.batches import Stars
-from stellar_dask.inference import network
+from stellar_dask.inference import dust, network
 from stellar_dask.inference.arrays import Values
 from stellar_dask.inference.blend import Members
 from stellar_dask.inference.features import SUN_LOGG, describe
@@ -21,6 +21,9 @@ from stellar_dask.training.measured import GIANT_SAMPLES, QUANTITIES
 from stellar_dask.training.simulation.atmospheres import Atmospheres
 
 DRAWS = 10
+_KEPLER_FIELD, _KEPLER_GIANT_G = (290.7, 44.5), 11.8
+# Some 780 M dwarfs take their masses from one relation, fitted to 62 binaries.
+_M_DWARFS_PER_ORBIT = 780 / 62
 _LIGHTEST_COMPUTED = np.log10(0.85)
 _SPECTROSCOPIC_LOGG_ERROR = 0.1
 # What each view of a star hides, so that the rest reaches another network.
@@ -63,16 +66,27 @@ def with_photometry(
         logg,
         stars["feh"].fillna(0).to_numpy(),
     )
-    # Typical of the surveys that these stars come from.
-    distance_pc = np.where(stars["sample"].isin(GIANT_SAMPLES), 1200, 250)
+    # Most lie in Kepler's field, where its limit in magnitude sets a giant's distance.
+    ra, dec = (
+        stars["ra"].fillna(_KEPLER_FIELD[0]),
+        stars["dec"].fillna(_KEPLER_FIELD[1]),
+    )
+    at_limit = np.fmin(10 ** (0.2 * (_KEPLER_GIANT_G - absolute_g) + 1), 3000)
+    distance_pc = np.where(stars["sample"].isin(GIANT_SAMPLES), at_limit, 250)
+    av = dust.expected_av(
+        distance_pc, dust.sine_of_latitude(ra.to_numpy(), dec.to_numpy())
+    )
+    ag, excess = atmospheres.reddening(np.log10(stars["teff"].to_numpy()), av)
     computed = pd.DataFrame(
         {
-            "phot_g_mean_mag": absolute_g + 5 * np.log10(distance_pc / 10),
-            "bp_rp": colour + rng.normal(0, 0.02, len(stars)),
+            "ra": ra,
+            "dec": dec,
+            "phot_g_mean_mag": absolute_g + 5 * np.log10(distance_pc / 10) + ag,
+            "bp_rp": colour + excess + rng.normal(0, 0.015, len(stars)),
             "distance": distance_pc * rng.normal(1, 0.015, len(stars)),
             "distance_error": distance_pc * 0.015,
-            "av": 0.0,
-            "av_error": 0.07,
+            "av": np.fmax(rng.normal(av, 0.06), 0),
+            "av_error": 0.06,
         },
         stars.index,
     )
@@ -126,7 +140,8 @@ def estimates_of(
 
 def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
     draws = draws.drop(columns=["star", "system", "aliases"], errors="ignore")
-    fate = rng.random(len(draws))
+    draws["is_drawn"] = draws.index.duplicated()
+    fate = np.where(draws["is_drawn"], rng.random(len(draws)), 0.5)
     # Most users have no gravity, or a spectroscopic one.
     is_blurred = (fate < 0.2) & (draws["logg_upper"] - draws["logg"] < 0.05).to_numpy()
     blurred = draws["logg"] + rng.normal(0, _SPECTROSCOPIC_LOGG_ERROR, len(draws))
@@ -156,6 +171,13 @@ def _examples(
         width = np.exp(outputs[output + 1 : output + 3]).mean(axis=0)
         truth.append(np.log10(value))
         variance.append(error_dex**2 + width**2 + 0.01**2)
+    variance[0][(rows["sample"] == "cifuentes").to_numpy()] *= _M_DWARFS_PER_ORBIT
+    # The kernel is fitted to published values, which already hold their errors once.
+    # Draws would add them again, so there the published row stands for them all.
+    stand_in = np.where(rows["is_drawn"], np.inf, 1 / DRAWS)
+    variance = [
+        np.where(members.kernel_weight > 0.5, v * stand_in, v) for v in variance
+    ]
     if evidence in (Evidence.PHOTOMETRY, Evidence.SPECTRUM):
         # Photometry computed from a radius says nothing about how good radii are.
         is_computed = rows["is_computed"].to_numpy()

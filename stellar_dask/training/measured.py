@@ -218,4 +218,4 @@ def _apo_k2(folder: Path) -> pd.DataFrame:
         teff=(table["teff"], 45),
         luminosity=_luminosity(table["radius"], table["teff"], 0.08),
         feh=(table["feh"], 0.058),
-    )
+    ).join(table[["ra", "dec"]])

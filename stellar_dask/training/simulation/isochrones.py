@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stellar_dask.inference.arrays import Values, ramp
+from stellar_dask.inference.features import SUN_LOG_TEFF
 from stellar_dask.training.simulation.grids import log_radius_of
 
 # PARSEC's phases, grouped, and the points that each group is resampled to: the main
@@ -24,7 +25,7 @@ MAIN_SEQUENCE_POINTS = _STAGES[0][1]
 
 # Settling lowers a dwarf's surface [Fe/H] under the birth value that labels the grid.
 SETTLING_DEX = 0.06
-_FIELD_LOG_AGE = 9.66
+_SUN_LOG_AGE = 9.66
 # Below this mass the models are moved onto the observed mean dwarfs.
 _ANCHORED_LOG_MASS = (-0.02, -0.15)
 
@@ -45,9 +46,15 @@ class Isochrones:
         groups = table.groupby(["metallicity", "log_age"])
         points = np.array([_resample(isochrone) for _, isochrone in groups])
         points = points.reshape(*map(len, axes), *points.shape[1:])
-        unmoved = cls(axes[0], axes[1], points)
-        field = unmoved.at(np.array([SETTLING_DEX]), np.array([_FIELD_LOG_AGE]))[0]
-        return cls(axes[0], axes[1], _anchored(points, field, dwarfs))
+
+        def field(points: Values) -> Values:
+            """The dwarfs of the Sun's age and metallicity."""
+            grid = cls(axes[0], axes[1], points)
+            isochrone = grid.at(np.array([SETTLING_DEX]), np.array([_SUN_LOG_AGE]))
+            return isochrone[0, :MAIN_SEQUENCE_POINTS]
+
+        points = _through_the_sun(points, field(points))
+        return cls(axes[0], axes[1], _anchored(points, field(points), dwarfs))
 
     def at(self, metallicity: Values, log_age: Values) -> Values:
         """An isochrone for each pair; a little beyond the grid it is extrapolated."""
@@ -92,11 +99,20 @@ def _resample(isochrone: pd.DataFrame) -> Values:
     return np.vstack(stages)
 
 
+def _through_the_sun(points: Values, field: Values) -> Values:
+    """Shift dwarfs with convective envelopes so that the Sun comes out right."""
+    weight = ramp(points[..., 0], 0.25, 0.15)
+    weight *= ramp(log_radius_of(points[..., 2], points[..., 3]), 0.6, 0.35)
+    moved = points.copy()
+    for index, sun in ((2, 0.0), (3, SUN_LOG_TEFF)):
+        moved[..., index] += weight * (sun - np.interp(0, field[:, 0], field[:, index]))
+    return moved
+
+
 def _anchored(points: Values, field: Values, dwarfs: pd.DataFrame) -> Values:
     """Shift luminosity and temperature, by mass, so that `field` is as observed."""
     observed = dwarfs[dwarfs["log_mass"].between(-1.06, 0.01)]
     log_mass = observed["log_mass"].to_numpy()
-    own = field[:MAIN_SEQUENCE_POINTS]
     moved = points.copy()
     weight = ramp(points[..., 0], *_ANCHORED_LOG_MASS)
     # Old, metal-poor stars of these masses have left the main sequence.
@@ -105,7 +121,7 @@ def _anchored(points: Values, field: Values, dwarfs: pd.DataFrame) -> Values:
     )
     for index in (2, 3):
         shift = observed[_QUANTITIES[index]] - np.interp(
-            log_mass, own[:, 0], own[:, index]
+            log_mass, field[:, 0], field[:, index]
         )
         curve = np.polynomial.Polynomial.fit(log_mass, shift, 5)
         moved[..., index] += weight * curve(np.clip(points[..., 0], -1.05, 0))

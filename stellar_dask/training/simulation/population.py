@@ -167,16 +167,20 @@ def _stars(
 
 
 def _generations(count: int, rng: Rng) -> pd.DataFrame:
-    """Ages and metallicities of the thin disc, thick disc and halo, with weights."""
-    part = rng.choice(3, count, p=[0.84, 0.12, 0.04])
+    """Ages, metallicities and weights.
+
+    The parts are the thin disc, the thick disc, the halo, and a trace of young,
+    metal-poor stars like those of the Magellanic Clouds.
+    """
+    part = rng.choice(4, count, p=[0.78, 0.12, 0.04, 0.06])
     # Young ages are drawn too often, for their massive stars, and weighted down.
     thin_age = np.fmax(11 * rng.random(count) ** 2.5, 0.001)
     # Star formation peaked some billions of years ago.
     formation = 1.3 * np.exp(-0.5 * ((thin_age - 5) / 3.7) ** 2)
     thin_weight = 2.5 * (thin_age / 11) ** 0.6 * formation
-    age_gyr = np.where(part == 0, thin_age, rng.uniform(8.5, 13, count))
-    mean = np.choose(part, [0.04 - 0.011 * thin_age, -0.5, -1.4])
-    spread = np.choose(part, [0.13 + 0.01 * thin_age, 0.25, 0.45])
+    age_gyr = np.where(np.isin(part, (0, 3)), thin_age, rng.uniform(8.5, 13, count))
+    mean = np.choose(part, [0.04 - 0.011 * thin_age, -0.5, -1.4, -0.6])
+    spread = np.choose(part, [0.13 + 0.01 * thin_age, 0.25, 0.45, 0.25])
     feh = np.clip(rng.normal(mean, spread), -2.5, 0.5)
     return pd.DataFrame(
         {
@@ -184,8 +188,10 @@ def _generations(count: int, rng: Rng) -> pd.DataFrame:
             "feh": feh,
             # Metal-poor stars are rich in alpha elements, which count as metals.
             "metallicity": feh + SETTLING_DEX + 0.25 * ramp(feh, -0.2, -0.9),
-            "scale_height_pc": np.choose(part, [45 + 75 * thin_age**0.7, 800, 3000]),
-            "weight": np.choose(part, [thin_weight, 1.1, 0.4]),
+            "scale_height_pc": np.choose(
+                part, [45 + 75 * thin_age**0.7, 800, 3000, 150]
+            ),
+            "weight": np.choose(part, [thin_weight, 1.1, 0.4, 0.15 * thin_weight]),
         }
     )
 
@@ -207,7 +213,7 @@ def _from_isochrones(
     pool["weight"] = counts.ravel()[drawn] / chance[drawn] / len(drawn)
 
     # Red giants are common already, and more of the massive ones would skew them.
-    evolved = (counts > 0) & ((tracks[:, 1:, 3] > 3.74) | (tracks[:, 1:, 2] > 3.3))
+    evolved = (counts > 0) & ((tracks[:, 1:, 3] > 3.72) | (tracks[:, 1:, 2] > 3.3))
     evolved &= tracks[:, 1:, 1] < np.log10(40)
     evolved[:, :MAIN_SEQUENCE_POINTS] = False
     # Star-forming regions hold a larger share of studied stars than of all stars.
