@@ -128,6 +128,5 @@ def fetch(
     if record.rows:
         import shlex
 
-        kept = ["--keep", ",".join(record.keep)] if record.keep else []
         command = ["stellar-dask", "run", output, "-o", f"{output.rstrip('/')}-scored"]
-        print(f"Score them with: {shlex.join(command + kept)}")
+        print(f"Score them with: {shlex.join(command)}")

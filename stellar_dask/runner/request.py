@@ -5,10 +5,10 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
 
 from stellar_dask import __version__
-from stellar_dask.catalogs.archive.record import load_record
+from stellar_dask.catalogs.archive.record import FetchRecord, load_record
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.source import InputFile, ReadOptions
 from stellar_dask.errors import InputError
@@ -46,6 +46,7 @@ class Request:
     model: Model
     model_key: str
     files: list[InputFile]
+    fetches: list[FetchRecord]
     options: ReadOptions
 
     @property
@@ -58,7 +59,7 @@ class Request:
             model=ModelRecord(name=self.model.name, sha256=self.model.sha256),
             settings=Settings.model_validate(self.job, from_attributes=True),
             cite=(*CITATIONS, *self.model.citations),
-            archives=list(_fetch_records(self.files)),
+            archives=[record.model_dump(mode="json") for record in self.fetches],
         )
 
 
@@ -71,7 +72,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         # Beside the result, since Dask and DuckDB would read a folder within it.
         fetched = f"{folder.url}-fetched"
         with observer.progress("rows fetched") as on_progress:
-            record = fetch(
+            fetch(
                 job.archive,
                 fetched,
                 model.predictor.inputs,
@@ -80,11 +81,14 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
                 observer.say,
                 overwrite=overwrite,
             )
-        keep = tuple(dict.fromkeys((*job.keep, *record.keep)))
-        job = job.model_copy(update={"inputs": (fetched,), "keep": keep})
+        job = job.model_copy(update={"inputs": (fetched,)})
     files = find_files(job.inputs, job.format, exclude=folder.url)
     if len(files) > MOST_FILES:
         raise InputError(f"A run takes at most {MOST_FILES:,} files. Split the job.")
+    # Whatever else the user had fetched belongs in the result.
+    fetches = list(_fetch_records(files))
+    keep = dict.fromkeys(chain(job.keep, *(record.keep for record in fetches)))
+    job = job.model_copy(update={"keep": tuple(keep)})
     options = ReadOptions(
         wanted=model.predictor.inputs,
         columns=job.columns,
@@ -93,10 +97,10 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         format=job.format,
         chunk_rows=job.chunk_rows,
     )
-    return Request(job, folder, model, secrets.token_hex(8), files, options)
+    return Request(job, folder, model, secrets.token_hex(8), files, fetches, options)
 
 
-def _fetch_records(files: list[InputFile]) -> Iterator[dict[str, Any]]:
+def _fetch_records(files: list[InputFile]) -> Iterator[FetchRecord]:
     """How each fetched input folder was made. One that has lost rows is refused."""
     for url in dict.fromkeys(file.url.rpartition("/")[0] for file in files):
         if record := load_record(Folder(url)):
@@ -105,4 +109,4 @@ def _fetch_records(files: list[InputFile]) -> Iterator[dict[str, Any]]:
                     f"{url}: {altered[0]} was lost or changed after the fetch. Run the "
                     "same fetch again to restore it."
                 )
-            yield record.model_dump(mode="json")
+            yield record

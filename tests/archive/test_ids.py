@@ -181,3 +181,5 @@ def test_a_job_scores_a_list_with_its_own_columns(archive, tmp_path, ids):
     assert result.pmra[:4].tolist() == gaia.pmra[:4].tolist()
     assert set(result.mass_input) == {1.5}
     assert set(result.parallax_input) == {99.0}
+    again = stellar_dask.run(tmp_path / "out-fetched", tmp_path / "again").to_pandas()
+    assert set(again.columns) == set(result.columns)
