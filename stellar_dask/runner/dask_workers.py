@@ -1,5 +1,7 @@
 """Running tasks through a Dask client, with every wait visible and bounded."""
 
+from __future__ import annotations  # Older releases of Future take no subscript.
+
 import secrets
 import time
 from collections import Counter
