@@ -154,10 +154,10 @@ class Flag(IntFlag):
 
 
 FLAG_DESCRIPTIONS = {
-    Flag.EXTINCTION_ASSUMED: "Extinction was estimated from distance and latitude",
+    Flag.EXTINCTION_ASSUMED: "Extinction was judged from distance and latitude",
     Flag.LIKELY_BINARY: "RUWE above 1.4: probably more than one star",
     Flag.MASS_FROM_PRIOR: "The data say little about the mass: use its interval",
-    Flag.UNRELIABLE_COLOUR: "BP is too faint to trust",
+    Flag.UNRELIABLE_COLOUR: "BP is too faint to trust, or the star is saturated",
     Flag.ERRORS_ASSUMED: "An input came without an error; a typical one was used",
     Flag.OLDER_PASSBANDS: "Gaia DR2 photometry, whose passbands differ from DR3's",
     Flag.ROUNDED_ID: "The input's id was rounded or unreadable, so source_id is null",

@@ -16,13 +16,16 @@ from stellar_dask.inference.arrays import (
     quadrature,
     ramp,
 )
+from stellar_dask.inference.blend import Members
 from stellar_dask.inference.features import (
     BINARY_RUWE,
+    LOG_TEFF_RANGE,
     SUN_LOG_TEFF,
     Description,
     adopted_teff,
     describe,
 )
+from stellar_dask.inference.plausibility import defies_gravity, fits_type
 from stellar_dask.inference.readings import Readings
 from stellar_dask.inference.stack import Stack
 from stellar_dask.inference.triage import Evidence
@@ -36,7 +39,6 @@ COOL_FLOOR_DEX = 0.011  # More, where the temperature comes from a cool colour.
 
 # Rare real stars are refused only where random rows clearly outnumber them.
 _UNREAL_LOG_ODDS = 1.0
-_MASS_RANGE = (0.003, 120.0)  # Of the stars simulated.
 _WIDE_MASS_DEX = math.log10(1.15)
 _FAINTEST_RELIABLE_BP = 20.3
 _BRIGHTEST_RELIABLE_G = 4.0
@@ -55,37 +57,35 @@ def answer(
     description = describe(evidence, stars, stack.sequence, offset_mas)
     outputs, members = stack.level_0(evidence, stars, description, size)
     mass_shift, radius_shift = stack.blend(evidence)(members)
-    log_radius = members.log_radius + radius_shift
-
-    given_teff = _given_teff(evidence, stars)
-    # Molecules make the colours of cool stars a poor thermometer.
-    cool = ramp(members.log_teff, 3.63, 3.58) * ~known(given_teff)
+    log_mass, log_radius = (
+        members.log_mass + mass_shift,
+        members.log_radius + radius_shift,
+    )
 
     values = np.empty((len(VALUE_COLUMNS), size), np.float32)
+    given_teff = _given_teff(evidence, stars)
+    # Molecules make the colours of cool stars a poor thermometer.
+    cool = COOL_FLOOR_DEX * ramp(members.log_teff, 3.63, 3.58) * ~known(given_teff)
     mass_width = _interval(
-        values[_MASSES],
-        members.log_mass + mass_shift,
-        outputs[network.MASS :],
-        MASS_FLOOR_DEX + cool * COOL_FLOOR_DEX,
+        values[_MASSES], log_mass, outputs[network.MASS :], MASS_FLOOR_DEX + cool
     )
-    radius_floor = RADIUS_FLOOR_DEX + cool * COOL_FLOOR_DEX
-    _interval(values[_RADII], log_radius, outputs[network.RADIUS :], radius_floor)
+    _interval(
+        values[_RADII], log_radius, outputs[network.RADIUS :], RADIUS_FLOOR_DEX + cool
+    )
     # Level 1 moves the radius at a fixed luminosity, which is what was observed.
     teff = otherwise(given_teff, power_of_ten(members.log_teff - 0.5 * radius_shift))
     values[_ROW["teff_adopted"]] = teff
-    values[_ROW["luminosity_adopted"]] = (
-        stars["luminosity"]
-        if evidence is Evidence.LUMINOSITY
-        else power_of_ten(2 * log_radius + 4 * (np.log10(teff) - SUN_LOG_TEFF))
-    )
+    values[_ROW["luminosity_adopted"]] = _luminosity(evidence, stars, log_radius, teff)
     values[_ROW["ag_adopted"]] = _extinction(description, outputs)
     star_type = _classify(values[_PROBABILITIES], outputs[network.TYPES])
 
-    route = np.empty(size, np.int8)
-    route[:] = _route(evidence, given_teff)
-    status = _status(description, outputs, values)
-    flags = _flags(evidence, stars, description, mass_width)
-    estimates = Estimates(values, route, star_type, status, flags)
+    estimates = Estimates(
+        values,
+        route=np.full(size, _route(evidence, given_teff), np.int8),
+        star_type=star_type,
+        status=_status(stars, description, outputs, members, star_type),
+        flags=_flags(evidence, stars, description, mass_width),
+    )
     _withhold(estimates)
     return estimates
 
@@ -114,6 +114,14 @@ def _route(evidence: Evidence, given_teff: Values) -> Values | int:
     return np.where(known(given_teff), Route.TEMPERATURE.value, Route.PHOTOMETRY.value)
 
 
+def _luminosity(
+    evidence: Evidence, stars: Readings, log_radius: Values, teff: Values
+) -> Values:
+    if evidence is Evidence.LUMINOSITY:
+        return stars["luminosity"]
+    return power_of_ten(2 * log_radius + 4 * (np.log10(teff) - SUN_LOG_TEFF))
+
+
 def _extinction(description: Description, outputs: Floats) -> Values:
     extinction = description.extinction
     learnt = extinction.ag + extinction.scale * outputs[network.EXTINCTION]
@@ -130,11 +138,23 @@ def _classify(probabilities: Floats, logits: Floats) -> Values:
     return star_type
 
 
-def _status(description: Description, outputs: Floats, values: Floats) -> Values:
-    is_star = (outputs[network.UNREAL] < _UNREAL_LOG_ODDS) & description.is_in_range
-    mass = values[_ROW["mass"]]
-    is_star &= (mass > _MASS_RANGE[0]) & (mass < _MASS_RANGE[1])
-    is_stripped = is_star & (outputs[network.STRIPPED] > 0)
+def _status(
+    stars: Readings,
+    description: Description,
+    outputs: Floats,
+    members: Members,
+    star_type: Values,
+) -> Values:
+    size = members.log_mass, members.log_radius
+    is_stripped = outputs[network.STRIPPED] > 0
+    is_star = (
+        (outputs[network.UNREAL] < _UNREAL_LOG_ODDS)
+        & description.is_in_range
+        & (members.log_teff < LOG_TEFF_RANGE[1])
+        & (is_stripped | fits_type(star_type, *size))
+        & ~defies_gravity(stars, *size)
+    )
+    is_stripped &= is_star
     is_young = is_star & ~is_stripped & (outputs[network.YOUNG] > 0)
     status: Values = (
         (~is_star).view(np.int8) * Status.UNLIKE_ANY_STAR.value

@@ -25,16 +25,15 @@ NETWORK_ALONE = TERMS
 def cross_validate(
     refits: Refits,
     stars: pd.DataFrame,
-    evidence: Evidence = Evidence.LUMINOSITY,
     without: Collection[str] = (),
 ) -> pd.DataFrame:
-    """Estimates for each star from a model fitted without the star's whole system."""
+    """Estimates by the luminosity route, each fitted without the star's system."""
     fold = folds_of(stars, seed=0)
     parts = []
     for number in range(FOLDS):
         held_out = stars[fold == number]
         is_kept = ~refits.stars["system"].isin(held_out["system"])
-        predictor = refits.predictor(is_kept, without, [evidence])
+        predictor = refits.predictor(is_kept, without, [Evidence.LUMINOSITY])
         parts.append(estimates_of(predictor, held_out))
     return pd.concat(parts).loc[stars.index]
 

@@ -69,7 +69,9 @@ def read_names(path: Path) -> frozenset[str]:
         raise InputError(
             f"{path}: {cause}. Give a list of names, one to a line."
         ) from error
-    return frozenset(map(name_key, lines)) - {""}
+    keys = frozenset(map(name_key, lines)) - {""}
+    # Tables of Kepler's stars often give the KIC number alone.
+    return keys | {f"KIC{key}" for key in keys if key.isdigit()}
 
 
 def fingerprint(keys: frozenset[str]) -> str:

@@ -22,6 +22,7 @@ from stellar_dask.training.default_recipe import (
     measured_examples,
 )
 from stellar_dask.training.examples import Examples
+from stellar_dask.training.measured import name_key
 from stellar_dask.training.sources import data_folder
 
 
@@ -30,7 +31,9 @@ def refit_without(
 ) -> DefaultPredictor:
     """Leave out the rows of `moya.paper_stars` that are given."""
     refits = Refits.of(Training(data_folder(data_dir)))
-    return refits.predictor(~refits.stars["star"].isin(test_stars["star"]))
+    # By key, since a few are in APOKASC too, under another spelling.
+    keys = test_stars["star"].map(name_key)
+    return refits.predictor(~refits.stars["star"].map(name_key).isin(keys))
 
 
 class Refits:

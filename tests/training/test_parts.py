@@ -1,0 +1,148 @@
+"""The pieces of the default recipe."""
+
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stellar_dask.errors import InputError
+from stellar_dask.inference import blend, network
+from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.triage import Evidence
+from stellar_dask.training import blending, measured, sources
+from stellar_dask.training.augmentation import augment
+from stellar_dask.training.default_recipe import Training, load_physics
+from stellar_dask.training.examples import ask_networks
+from stellar_dask.training.moya import paper_stars
+from stellar_dask.training.networks import Lessons, fit_network
+from stellar_dask.training.simulation.isochrones import SETTLING_DEX
+from tests.support import shared
+
+
+@pytest.fixture(scope="module")
+def folder():
+    return shared("data/training")
+
+
+@pytest.fixture
+def origin(tmp_path):
+    """A web server for the files put in its folder."""
+    served = tmp_path / "served"
+    served.mkdir()
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=served)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        yield served, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("member", [None, "inner/table.txt"])
+def test_a_source_is_downloaded_once_and_checked(origin, tmp_path, monkeypatch, member):
+    served, url = origin
+    checksum = hashlib.sha256(b"stars").hexdigest()
+    source = sources.Source("table.txt", f"{url}/file", checksum, "", member)
+    monkeypatch.setitem(sources.SOURCES, "test", source)
+    monkeypatch.setenv(sources.DATA_VARIABLE, str(tmp_path / "data"))
+    with pytest.raises(InputError, match=r"could not be downloaded.*--data-dir"):
+        sources.source_path("test")
+    if member:
+        with zipfile.ZipFile(served / "file", "w") as archive:
+            archive.writestr(member, b"stars")
+    else:
+        (served / "file").write_bytes(b"stars")
+    assert sources.source_path("test").read_bytes() == b"stars"
+    (served / "file").unlink()
+    sources.source_path("test").write_bytes(b"other stars")
+    with pytest.raises(InputError, match="checksum"):
+        sources.source_path("test")
+
+
+def test_the_papers_sample(folder):
+    stars = paper_stars(folder)
+    assert (len(stars), stars["is_main_sequence"].sum()) == (645, 488)
+
+
+def test_draws_fill_an_uneven_error_bar_and_keep_their_star():
+    stars = pd.DataFrame(
+        {"mass": [1.0, 2.0], "mass_lower": [0.9, np.nan], "mass_upper": [1.5, np.nan]},
+        [7, 3],
+    )
+    draws = augment(stars, ["mass"], 2000, np.random.default_rng(0))
+    first = draws.loc[7]
+    assert first["mass"].iloc[0] == 1
+    np.testing.assert_allclose(
+        first["mass"].quantile([0, 0.5, 1]), [0.9, 1.2, 1.5], atol=0.02
+    )
+    np.testing.assert_allclose(first["mass_upper"] - first["mass"], 0.5)
+    assert (draws.loc[3, "mass"] == 2).all()
+
+
+def test_no_binary_is_counted_twice_and_no_system_is_in_two_folds(folder):
+    stars = measured.measured_stars(folder)
+    binaries = stars.query("sample in ('moya', 'debcat')")
+    assert binaries.groupby("system")["sample"].nunique().max() == 1
+    assert blending.folds_of(stars, 0).groupby(stars["system"]).nunique().max() == 1
+    assert len(stars.query("system == 'AIPHE'")) == 2
+
+
+def test_names_match_however_they_are_spelt(folder, tmp_path):
+    (tmp_path / "names").write_text("kic_893214\n\nKIC 10016239\r\n1026180\nAI Phe\n")
+    stars = measured.measured_stars(folder)
+    listed = stars[measured.is_listed(stars, measured.read_names(tmp_path / "names"))]
+    assert set(listed["star"]) == {
+        "KIC 893214",
+        "KIC10016239",
+        "KIC 1026180",
+        "AI_Phe A",
+        "AI_Phe B",
+    }
+
+
+def test_the_simulated_sun_is_the_sun(folder):
+    physics = load_physics(Training(folder))
+    track = physics.isochrones.at(np.array([SETTLING_DEX]), np.array([9.66]))[0, :130]
+    assert np.interp(0, track[:, 0], track[:, 2]) == pytest.approx(0, abs=0.005)
+    assert 10 ** np.interp(0, track[:, 0], track[:, 3]) == pytest.approx(5772, abs=15)
+    sun = np.array([[np.log10(5772)], [0], [4.438], [0]])
+    np.testing.assert_allclose(
+        np.ravel(physics.atmospheres.photometry(*sun)), [4.67, 0.82], atol=0.02
+    )
+
+
+def test_a_network_learns_quantiles_and_its_arrays_equal_the_estimator():
+    rng = np.random.default_rng(0)
+    features = rng.uniform(10, 20, (20_000, 2)).astype(np.float32)
+    spread = 0.01 * (features[:, 1] - 8)
+    log_mass = 0.1 * (features[:, 0] - 15) + spread * rng.normal(size=len(spread))
+    truth = np.repeat(log_mass[:, np.newaxis], network.TYPES.start, axis=1).astype(
+        np.float32
+    )
+    fitted = fit_network(Lessons(features, truth), (15, 15), 300, seed=0)
+    expected = fitted.predict(features).T
+    outputs = fitted.to_network()(
+        np.vstack([features.T, np.ones(len(spread), np.float32)])
+    )
+    np.testing.assert_allclose(outputs, expected, atol=2e-5)
+    np.testing.assert_allclose(outputs[0], 0.1 * (features[:, 0] - 15), atol=0.04)
+    assert np.abs(np.exp(outputs[1:3]) / spread - 1).mean() < 0.1
+
+
+def test_the_kernels_arrays_equal_the_estimator(folder):
+    stars = paper_stars(folder).assign(sample="moya", is_drawn=False)
+    examples = ask_networks(load_model().predictor.stack, stars)[Evidence.LUMINOSITY]
+    regression = blending.fit_kernel(examples)
+    points = examples.members.kernel_points
+    ours = blending.to_kernel(regression)(points, np.arange(points.shape[1]))
+    np.testing.assert_allclose(ours, regression.predict(points.T), atol=1e-6)
+
+
+def test_regions_share_every_star_out_whole():
+    log_mass, log_radius = np.random.default_rng(0).uniform(-2.5, 3, (2, 5000))
+    shares = blend.region_shares(log_mass, log_radius)
+    assert shares.min() > -1e-6
+    np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-5)
