@@ -38,7 +38,8 @@ RADIUS_FLOOR_DEX = 0.007
 COOL_FLOOR_DEX = 0.011  # More, where the temperature comes from a cool colour.
 
 # Rare real stars are refused only where random rows clearly outnumber them.
-_UNREAL_LOG_ODDS = 1.0
+# Supergiants are so rare, away from the plane, that they need more of a margin.
+_UNREAL_LOG_ODDS, _SUPERGIANT_MARGIN = 1.0, np.float32(2)
 _WIDE_MASS_DEX = math.log10(1.15)
 _FAINTEST_RELIABLE_BP = 20.3
 _BRIGHTEST_RELIABLE_G = 4.0
@@ -147,8 +148,9 @@ def _status(
 ) -> Values:
     size = members.log_mass, members.log_radius
     is_stripped = outputs[network.STRIPPED] > 0
+    margin = (star_type == StarType.SUPERGIANT.value) * _SUPERGIANT_MARGIN
     is_star = (
-        (outputs[network.UNREAL] < _UNREAL_LOG_ODDS)
+        (outputs[network.UNREAL] < _UNREAL_LOG_ODDS + margin)
         & description.is_in_range
         & (members.log_teff < LOG_TEFF_RANGE[1])
         & (is_stripped | fits_type(star_type, *size))

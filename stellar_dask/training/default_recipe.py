@@ -64,7 +64,11 @@ _GENERAL = {
     Evidence.LUMINOSITY: Schedule(2_000_000, (63, 63, 63), 12_000),
     Evidence.GRAVITY: Schedule(800_000, (47, 47, 47), 4_000),
 }
-_WHITE_DWARF = Schedule(300_000, (47, 47, 31), 4_000)
+_WHITE_DWARF = {
+    **dict.fromkeys(Evidence, Schedule(300_000, (47, 47, 31), 4_000)),
+    # Nearly every white dwarf comes this way.
+    Evidence.PHOTOMETRY: Schedule(1_200_000, (47, 47, 31), 12_000),
+}
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def fit_experts(training: Training, evidence: Evidence) -> tuple[Evidence, Exper
     with threadpool_limits(1):
         for schedule, draw, select in (
             (_GENERAL[evidence], population, Lessons.for_general_network),
-            (_WHITE_DWARF, white_dwarfs, Lessons.quantities_only),
+            (_WHITE_DWARF[evidence], white_dwarfs, Lessons.quantities_only),
         ):
             size = max(round(schedule.simulated_stars * training.effort), 20_000)
             stars = placed(physics, draw(physics, size, rng), rng)
