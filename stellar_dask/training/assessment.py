@@ -17,7 +17,8 @@ from stellar_dask.training.metrics import Accuracy, accuracy
 from stellar_dask.training.moya import paper_stars
 from stellar_dask.training.refit import Refits
 from stellar_dask.training.simulation.observing import catalogue, placed
-from stellar_dask.training.simulation.population import Nature, population
+from stellar_dask.training.simulation.physics import Nature
+from stellar_dask.training.simulation.population import population
 
 NETWORK_ALONE = TERMS
 

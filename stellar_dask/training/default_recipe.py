@@ -23,11 +23,9 @@ from stellar_dask.training.examples import Examples, examples_of, with_photometr
 from stellar_dask.training.networks import Lessons, fit_network
 from stellar_dask.training.simulation import grids
 from stellar_dask.training.simulation.observing import placed
-from stellar_dask.training.simulation.population import (
-    Physics,
-    population,
-    white_dwarfs,
-)
+from stellar_dask.training.simulation.other_stars import white_dwarfs
+from stellar_dask.training.simulation.physics import Physics
+from stellar_dask.training.simulation.population import population
 from stellar_dask.training.sources import SOURCES
 
 NAME = "default-1"

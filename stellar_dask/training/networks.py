@@ -18,7 +18,7 @@ from stellar_dask.inference.readings import read_inputs
 from stellar_dask.inference.triage import Evidence, triage
 from stellar_dask.schema import StarType, Status
 from stellar_dask.training.simulation.observing import catalogue
-from stellar_dask.training.simulation.population import Nature, Rng
+from stellar_dask.training.simulation.physics import Nature, Rng
 
 _BATCH_ROWS = 512
 _STEP_ROWS = 8 * _BATCH_ROWS

@@ -15,7 +15,7 @@ from stellar_dask.inference.features import (
 )
 from stellar_dask.inference.readings import MEASUREMENTS, typical_parallax_error_mas
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training.simulation.population import Physics, Rng
+from stellar_dask.training.simulation.physics import Physics, Rng
 
 Columns = dict[str, Values]
 

@@ -5,44 +5,30 @@ evened out in absolute magnitude alone. That keeps rare luminous stars in the sa
 and leaves the odds between stars of the same brightness as they were.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
-from pathlib import Path
-from typing import Self
-
 import numpy as np
 import pandas as pd
-from scipy.interpolate import CubicSpline, RegularGridInterpolator
 from scipy.ndimage import gaussian_filter1d
 
 from stellar_dask.inference.arrays import Values, ramp
 from stellar_dask.inference.features import (
-    COLOUR_RANGE,
-    LOG_RADIUS_RANGE,
-    LOG_TEFF_RANGE,
-    SUN_LOG_TEFF,
     SUN_LOGG,
 )
-from stellar_dask.schema import StarType
 from stellar_dask.training.simulation import grids
-from stellar_dask.training.simulation.atmospheres import Atmospheres
 from stellar_dask.training.simulation.isochrones import (
     MAIN_SEQUENCE_POINTS,
     SETTLING_DEX,
-    Isochrones,
     stars_per_interval,
 )
+from stellar_dask.training.simulation.other_stars import (
+    brown_dwarfs,
+    hot_subdwarfs,
+    lightest_stars,
+    misweighed,
+    unreal,
+    white_dwarfs,
+)
+from stellar_dask.training.simulation.physics import Nature, Physics, Rng, star_table
 from stellar_dask.training.simulation.star_types import physical_type
-
-Rng = np.random.Generator
-
-
-class Nature(IntEnum):
-    ORDINARY = 0
-    YOUNG = 1  # Well above the main sequence, and still contracting.
-    STRIPPED = 2  # A hot subdwarf.
-    UNREAL = 3  # Random numbers, from which the networks learn where no star lies.
-
 
 # The share of the sample wanted at each absolute G.
 _EVENED = (
@@ -52,32 +38,7 @@ _EVENED = (
 # Shares of the sample that are added afterwards.
 _RARE_PHASES, _NEWBORN, _STRIPPED = 0.012, 0.004, 0.005
 _UNREAL, _MISWEIGHED = 0.025, 0.01
-# Numbers for each hydrogen-burning star above 0.09 solar masses.
-_WHITE_DWARFS, _LIGHTEST_STARS, _BROWN_DWARFS = 0.09, 0.06, 0.15
-
-
-@dataclass(frozen=True)
-class Physics:
-    """All that the simulation knows of stars."""
-
-    isochrones: Isochrones
-    atmospheres: Atmospheres
-    dwarfs: pd.DataFrame
-    ultracool: pd.DataFrame
-    hydrogen_cooling: pd.DataFrame
-    helium_cooling: pd.DataFrame
-
-    @classmethod
-    def load(cls, folder: Path, ultracool: pd.DataFrame) -> Self:
-        parsec, dwarfs = grids.parsec(folder), grids.mean_dwarfs(folder)
-        return cls(
-            Isochrones.from_parsec(parsec, dwarfs),
-            Atmospheres.fit(parsec, dwarfs, folder),
-            dwarfs,
-            ultracool,
-            grids.cooling_grid("hydrogen_white_dwarfs", folder),
-            grids.cooling_grid("helium_white_dwarfs", folder),
-        )
+_WHITE_DWARFS = 0.09  # For each hydrogen-burning star above 0.09 solar masses.
 
 
 def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
@@ -88,82 +49,20 @@ def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
         white_dwarfs(physics, size // 10, rng).assign(
             weight=_WHITE_DWARFS / (size // 10)
         ),
-        _lightest_stars(physics, size // 20, rng),
-        _brown_dwarfs(physics, size // 10, rng),
+        lightest_stars(physics, size // 20, rng),
+        brown_dwarfs(physics, size // 10, rng),
     ]
     pool = pd.concat(parts, ignore_index=True)
     weight = _evened(pool["absolute_g"].to_numpy(), pool.pop("weight").to_numpy())
     drawn = pool.iloc[rng.choice(len(pool), size, p=weight)]
     stars = [
         drawn,
-        _misweighed(drawn[: int(size * _MISWEIGHED)], rng),
+        misweighed(drawn[: int(size * _MISWEIGHED)], rng),
         rare,
-        _hot_subdwarfs(physics, int(size * _STRIPPED), rng),
-        _unreal(physics, int(size * _UNREAL), rng),
+        hot_subdwarfs(physics, int(size * _STRIPPED), rng),
+        unreal(physics, int(size * _UNREAL), rng),
     ]
     return pd.concat(stars).sample(frac=1, random_state=rng).reset_index(drop=True)
-
-
-def white_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    """Most have atmospheres of hydrogen, which sets the median; a tenth pure helium."""
-    is_typical, is_hot = rng.random(size) < 0.2, rng.random(size) < 0.1
-    logg = np.where(
-        is_typical, rng.normal(8, 0.15, size), rng.triangular(6.8, 8.1, 9.6, size)
-    )
-    log_teff = np.where(
-        is_hot, rng.uniform(4.4, 5.1, size), rng.triangular(3.45, 3.8, 4.6, size)
-    )
-    log_radius, absolute_g, colour = np.where(
-        rng.random(size) < 0.9,
-        _cooling(physics.hydrogen_cooling, logg, log_teff),
-        _cooling(physics.helium_cooling, logg, log_teff),
-    )
-    log_mass = logg - SUN_LOGG + 2 * log_radius
-    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.1, 0.3, size))
-    return stars.assign(absolute_g=absolute_g, colour=colour)
-
-
-def _cooling(grid: pd.DataFrame, logg: Values, log_teff: Values) -> Values:
-    """Log radius, absolute G and colour."""
-    tables = [
-        grid.pivot(index="logg", columns="log_teff", values=name)
-        for name in ("log_radius", "absolute_g", "colour")
-    ]
-    axes = (tables[0].index, tables[0].columns)
-    # The grid's gravities are too far apart for straight lines.
-    gravities = np.linspace(axes[0][0], axes[0][-1], 41)
-    fine = CubicSpline(axes[0], np.stack(tables, axis=-1))(gravities)
-    interpolate = RegularGridInterpolator(
-        (gravities, axes[1]), fine, bounds_error=False, fill_value=None
-    )
-    values = interpolate((logg, np.clip(log_teff, axes[1][0], None))).T
-    # Past the grid's last gravity, the mass levels off towards Chandrasekhar's limit.
-    shrinkage = 0.06 * np.fmax(logg - axes[0][-1], 0) ** 2
-    return np.asarray(values + np.outer([-1, 5, 0], shrinkage))
-
-
-def _stars(
-    physics: Physics,
-    log_mass: Values,
-    log_radius: Values,
-    log_teff: Values,
-    feh: Values,
-) -> pd.DataFrame:
-    logg = SUN_LOGG + log_mass - 2 * log_radius
-    absolute_g, colour = physics.atmospheres.photometry(log_teff, log_radius, logg, feh)
-    return pd.DataFrame(
-        {
-            "log_mass": log_mass,
-            "log_radius": log_radius,
-            "log_teff": log_teff,
-            "feh": feh,
-            "absolute_g": absolute_g,
-            "colour": colour,
-            "scale_height_pc": 300.0,
-            "nature": Nature.ORDINARY.value,
-            "star_type": physical_type(log_mass, log_radius, log_teff),
-        }
-    )
 
 
 def _generations(count: int, rng: Rng) -> pd.DataFrame:
@@ -248,7 +147,7 @@ def _at_intervals(
     # A giant's deep convection brings back up what had settled.
     dredged_up = SETTLING_DEX * ramp(log_mass - 2 * log_radius + SUN_LOGG, 3.9, 3.5)
     feh = born["feh"].to_numpy() + dredged_up
-    stars = _stars(physics, log_mass, log_radius, log_teff, feh)
+    stars = star_table(physics, log_mass, log_radius, log_teff, feh)
     # Runaways and blue stragglers stray far from the plane.
     is_astray = rng.random(size) < 0.01
     stars["scale_height_pc"] = np.where(is_astray, 1500, born["scale_height_pc"])
@@ -279,77 +178,3 @@ def _evened(magnitude: Values, weight: Values) -> Values:
     boost = np.log(np.interp(centres, *_EVENED)) - np.fmax(trend, filled - 1)
     chance = weight * np.exp(np.interp(magnitude, centres, boost))
     return np.asarray(chance / chance.sum())
-
-
-def _lightest_stars(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    """Old stars between the hydrogen-burning limit and PARSEC's lowest mass."""
-    mean = physics.dwarfs.dropna(subset="log_mass")
-    log_mass = np.log10(rng.uniform(0.075, 0.091, size))
-    log_radius, log_teff = (
-        np.interp(log_mass, mean["log_mass"], mean[name]) + rng.normal(0, scatter, size)
-        for name, scatter in (("log_radius", 0.015), ("log_teff", 0.012))
-    )
-    feh = rng.normal(-0.03, 0.2, size)
-    stars = _stars(physics, log_mass - 0.05 * feh, log_radius, log_teff, feh)
-    return stars.assign(weight=_LIGHTEST_STARS / size)
-
-
-def _brown_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    """Catalogued ultracool dwarfs, jittered: with no age their masses are loose."""
-    drawn = physics.ultracool.iloc[rng.integers(len(physics.ultracool), size=size)]
-    log_luminosity = drawn["log_luminosity"].to_numpy() + rng.normal(0, 0.08, size)
-    looseness = np.interp(log_luminosity, [-4.6, -3.6], [0.17, 0.06])
-    heavier = rng.normal(0, looseness)
-    log_mass = drawn["log_mass"].to_numpy() + heavier
-    heaviest = np.interp(
-        log_luminosity, [-4.3, -3.8, -3], np.log10([0.073, 0.077, 0.12])
-    )
-    log_mass = heaviest - np.abs(heaviest - log_mass)
-    log_radius = (
-        drawn["log_radius"].to_numpy() - 0.2 * heavier + rng.normal(0, 0.02, size)
-    )
-    log_teff = SUN_LOG_TEFF + 0.25 * log_luminosity - 0.5 * log_radius
-    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(0, 0.2, size))
-    # The catalogue favours young objects where old stars in fact outnumber them.
-    weight = np.interp(log_luminosity, [-4, -3.5], [1, 0.15])
-    return stars.assign(weight=weight * _BROWN_DWARFS / size)
-
-
-def _hot_subdwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    log_teff = rng.triangular(4.3, 4.45, 4.8, size)
-    logg = rng.normal(np.interp(log_teff, [4.3, 4.55], [5.1, 5.85]), 0.22)
-    log_mass = rng.normal(np.log10(0.47), 0.05, size)
-    log_radius = 0.5 * (log_mass + SUN_LOGG - logg)
-    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.3, 0.5, size))
-    return stars.assign(
-        nature=Nature.STRIPPED.value,
-        star_type=StarType.MAIN_SEQUENCE.value,
-        scale_height_pc=600.0,
-    )
-
-
-def _misweighed(stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
-    """Real stars but for their gravity, which contradicts their size."""
-    error = rng.uniform(0.8, 4, len(stars)) * rng.choice([-1, 1], len(stars))
-    return stars.assign(log_mass=stars["log_mass"] + error, nature=Nature.UNREAL.value)
-
-
-def _unreal(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    log_radius, log_teff = (
-        rng.uniform(low - 0.1, high + 0.1, size)
-        for low, high in (LOG_RADIUS_RANGE, LOG_TEFF_RANGE)
-    )
-    # Half are of stellar temperatures, where the gaps between real stars lie.
-    is_stellar = rng.random(size) < 0.5
-    log_teff = np.where(is_stellar, rng.triangular(3.3, 3.6, 4.5, size), log_teff)
-    log_mass = rng.uniform(-3, 3, size)
-    stars = _stars(physics, log_mass, log_radius, log_teff, rng.normal(-0.2, 0.6, size))
-    any_colour = rng.uniform(COLOUR_RANGE[0] - 0.5, COLOUR_RANGE[1], size)
-    return stars.assign(
-        nature=Nature.UNREAL.value,
-        scale_height_pc=10 ** rng.uniform(2, 3.5, size),
-        colour=np.where(is_stellar, stars["colour"], any_colour),
-        absolute_g=np.where(
-            is_stellar, stars["absolute_g"], rng.uniform(-18, 28, size)
-        ),
-    )
