@@ -44,8 +44,8 @@ def memory(inputs: Inputs) -> Iterator[Row]:
 
 @contextmanager
 def _started(command: Command) -> Iterator[psutil.Process]:
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = psutil.Popen(list(map(str, command)), **quiet)
+    quiet = subprocess.DEVNULL
+    process = psutil.Popen(list(map(str, command)), stdout=quiet, stderr=quiet)
     try:
         yield process
     finally:

@@ -4,7 +4,6 @@ import logging
 import multiprocessing
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -26,8 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for name in COMMANDS:
-    if find_spec(f"stellar_dask.cli.{name}"):
-        app.command()(getattr(import_module(f"stellar_dask.cli.{name}"), name))
+    app.command()(getattr(import_module(f"stellar_dask.cli.{name}"), name))
 
 
 def _show_version(asked: bool) -> None:

@@ -6,10 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -29,7 +31,7 @@ def slurm_cluster(settings: SlurmSettings) -> Iterator[Any]:
         raise missing_extra("slurm", "Running on SLURM")
     if not shutil.which("sbatch"):
         raise ClusterError("sbatch is not on the PATH. Run this job on a SLURM node.")
-    with _start(settings) as cluster:
+    with _keys() as security, _start(settings, security) as cluster:
         _try_submission(cluster.job_script())
         # A fixed cluster adapts too, between equal bounds, to replace ended jobs.
         most = settings.max_jobs or settings.jobs
@@ -44,17 +46,35 @@ def slurm_cluster(settings: SlurmSettings) -> Iterator[Any]:
             watcher.join()
 
 
-def _start(settings: SlurmSettings) -> Any:
+@contextmanager
+def _keys() -> Iterator[Security]:
+    """Other nodes must reach this scheduler, so it admits only holders of a key.
+
+    Unless Dask is configured with keys, one is made for this run, private to this
+    user, in the working directory, which the nodes share.
+    """
+    if dask.config.get("distributed.comm.tls.ca-file"):
+        yield Security(require_encryption=True)
+        return
+    made = Security.temporary()
+    with tempfile.TemporaryDirectory(prefix=".dask-keys-", dir=os.curdir) as folder:
+        # Relative paths, since dask-jobqueue does not quote them.
+        cert, key = (Path(Path(folder).name, name) for name in ("cert.pem", "key.pem"))
+        cert.write_text(made.tls_worker_cert)
+        key.write_text(made.tls_worker_key)
+        files = {"tls_ca_file": str(cert)}
+        for role in ("client", "scheduler", "worker"):
+            files |= {f"tls_{role}_cert": str(cert), f"tls_{role}_key": str(key)}
+        yield Security(require_encryption=True, **files)
+
+
+def _start(settings: SlurmSettings, security: Security) -> Any:
     from dask_jobqueue import SLURMCluster
 
     host = {"host": settings.host} if settings.host else {}
     worker_options = ["--no-dashboard", f"--dashboard-address={LOOPBACK}:0"]
     if settings.host == LOOPBACK:
         worker_options.append(f"--host={LOOPBACK}")
-    # Other nodes must reach this scheduler, so it admits only holders of a key. Unless
-    # Dask is configured with keys, they are made for this run, private to this user,
-    # in the working directory, which the nodes share.
-    has_keys = dask.config.get("distributed.comm.tls.ca-file")
     return SLURMCluster(
         cores=settings.cores,
         processes=settings.cores,
@@ -69,8 +89,7 @@ def _start(settings: SlurmSettings) -> Any:
         python=shlex.quote(sys.executable),
         worker_extra_args=worker_options,
         log_directory=LOG_FOLDER,
-        security=Security(require_encryption=True) if has_keys else True,
-        shared_temp_directory=os.curdir,
+        security=security,
         scheduler_options={"dashboard_address": f"{LOOPBACK}:0"} | host,
     )
 

@@ -34,6 +34,7 @@ def store():
         )
         filesystem.mkdir("stars")
         yield filesystem
+        filesystem.rm("stars", recursive=True)  # moto keeps it for the next server.
     server.stop()
 
 

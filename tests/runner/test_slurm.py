@@ -109,7 +109,7 @@ def assert_finished(folder):
     assert cluster["scheduler"].startswith("tls://127.0.0.1:")
     run(folder / "stars.parquet", folder / "here")
     assert_same_rows(folder / "out", folder / "here")
-    assert not list(folder.glob(".dask-jobqueue*"))
+    assert not list(folder.glob(".dask-keys*"))
     wait_until(lambda: not ask("squeue", "--noheader"), 60)
 
 
