@@ -1,5 +1,6 @@
 """The `stellar-dask` command: its subcommands, and errors turned into exit codes."""
 
+import gc
 import logging
 import multiprocessing
 import sys
@@ -46,6 +47,7 @@ def _options(
 
 def main() -> None:
     stop_on_signals()
+    gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
     # Dask logs a traceback for each broken connection; our errors say it once.
     logging.disable()
     if sys.platform == "linux":
@@ -58,3 +60,5 @@ def main() -> None:
     except Stopped as stopped:
         typer.echo("Stopped.", err=True)
         sys.exit(128 + stopped.number)
+    finally:
+        gc.freeze()  # Spares the collections that Python runs as it exits.

@@ -19,7 +19,7 @@ OUTPUTS = UNREAL + 1
 
 # Every product has a multiple of this many columns, so that a star meets the same
 # BLAS kernel, and gets the same rounding, whatever stars come with it.
-COLUMN_MULTIPLE = 16
+COLUMN_MULTIPLE = 64
 _COLUMNS_IN_CACHE = 1024
 
 
@@ -32,17 +32,24 @@ class Network:
     def __call__(self, features: Floats) -> Floats:
         """Outputs for features with a column for each star and a last row of ones."""
         stars = features.shape[1]
-        outputs = np.empty((len(self.layers[-1]), stars), np.float32)
+        if spare := -stars % COLUMN_MULTIPLE:
+            features = np.pad(features, ((0, 0), (0, spare)))
+        outputs = np.empty((len(self.layers[-1]), stars + spare), np.float32)
         for start in range(0, stars, _COLUMNS_IN_CACHE):
             columns = slice(start, start + _COLUMNS_IN_CACHE)
-            signal = features[:, columns]
+            signal = _strips(features[:, columns])
             # Against an array, not a scalar, np.maximum takes its vectorised path.
             for layer in self.layers[:-1]:
                 signal = layer @ signal
                 flat = signal.reshape(-1)
                 np.maximum(flat, _zeros(flat.size), out=flat)
-            np.matmul(self.layers[-1], signal, out=outputs[:, columns])
-        return outputs
+            np.matmul(self.layers[-1], signal, out=_strips(outputs[:, columns]))
+        return outputs[:, :stars]
+
+
+def _strips(matrix: Floats) -> Floats:
+    """A view as narrow matrices, which BLAS multiplies without first copying them."""
+    return matrix.reshape(len(matrix), -1, COLUMN_MULTIPLE).transpose(1, 0, 2)
 
 
 _ZEROS = np.zeros(256 * _COLUMNS_IN_CACHE, np.float32)

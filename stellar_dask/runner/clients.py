@@ -85,8 +85,10 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
         "distributed.worker.multiprocessing-method": "forkserver"
         if is_forking
         else "spawn",
-        # Dask's own threshold has every array's pages given back and faulted in again.
-        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+        # Idle polling would take a twentieth of a two-core machine.
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "2s",
+        "distributed.worker.memory.monitor-interval": "500ms",
     }
     with (
         dask.config.set(config),

@@ -10,7 +10,7 @@ from dask.delayed import delayed
 
 from stellar_dask.inference.model import Model
 from stellar_dask.inference.model_file import model_from_bytes
-from stellar_dask.runner.native_threads import native_threads_limited
+from stellar_dask.runner.native import tuned_for_tasks
 
 Task = Callable[[pd.DataFrame, Model], pd.DataFrame]
 
@@ -33,7 +33,7 @@ def open_parts(urls: Sequence[str], columns: Sequence[str] | None) -> Any:
 
 def _estimate(partition: pd.DataFrame, content: bytes, task: Task) -> pd.DataFrame:
     model = _loaded(content)
-    with native_threads_limited():
+    with tuned_for_tasks():
         return task(partition, model)
 
 

@@ -22,7 +22,7 @@ from stellar_dask.results.store import PartStore
 from stellar_dask.runner import resume
 from stellar_dask.runner.cluster import open_workers
 from stellar_dask.runner.job import Job
-from stellar_dask.runner.native_threads import NATIVE_THREADS
+from stellar_dask.runner.native import NATIVE_THREADS
 from stellar_dask.runner.plan import Plan, listed, make_plan
 from stellar_dask.runner.preflight import check_workers
 from stellar_dask.runner.request import Observer, Request, resolve

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
-from stellar_dask.runner.native_threads import native_threads_limited
+from stellar_dask.runner.native import tuned_for_tasks
 
 _models: dict[str, Model] = {}
 
@@ -15,7 +15,7 @@ def resident(model: Model, key: str) -> Iterator[None]:
     """Hold the model, with native thread pools limited."""
     _models[key] = model
     try:
-        with native_threads_limited():
+        with tuned_for_tasks():
             yield
     finally:
         _models.pop(key, None)

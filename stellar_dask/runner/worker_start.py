@@ -9,6 +9,7 @@ from importlib import import_module
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
+gc.disable()
 # Dask imports pandas on every worker, to report its version.
 for _module in (
     "stellar_dask.runner.scoring",
@@ -17,3 +18,4 @@ for _module in (
 ):
     import_module(_module)
 gc.freeze()
+gc.enable()

@@ -1,0 +1,43 @@
+"""How native libraries should behave while our tasks run."""
+
+import ctypes
+import os
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from threadpoolctl import threadpool_limits
+
+NATIVE_THREADS = 1  # Tasks already fill the cores.
+# mallopt's trim and mmap thresholds, at the most that glibc would choose by itself.
+_MALLOC_THRESHOLDS = {-1: 64 * 2**20, -3: 32 * 2**20}
+
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@contextmanager
+def tuned_for_tasks() -> Iterator[None]:
+    """The thread limit is the whole process's, so only the last holder lifts it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _keep_freed_memory()
+            _limit.enter_context(threadpool_limits(NATIVE_THREADS))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+
+
+def _keep_freed_memory() -> None:
+    """Dask has malloc give back each freed array's pages, which halves our speed."""
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        for parameter, size_bytes in _MALLOC_THRESHOLDS.items():
+            ctypes.CDLL(None).mallopt(parameter, size_bytes)
