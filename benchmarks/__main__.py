@@ -13,7 +13,7 @@ CASES = {
     for case in (
         *(speed.copy, speed.plain_job, speed.in_memory, speed.formats, speed.workers),
         *(speed.start_up, speed.after_the_run),
-        *(scale.memory, scale.growth, scale.long_plan),
+        *(scale.memory, scale.growth, scale.long_plan, scale.disk),
     )
 }
 

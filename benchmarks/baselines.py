@@ -60,14 +60,16 @@ def load_stacks(file: str) -> Any:
     return pickle.loads(Path(file).read_bytes())  # This same run wrote the file.
 
 
-def lazy_estimate(source: str, target: str) -> None:
+def lazy_estimate(source: str, target: str, writer: str = "default") -> None:
     """Ours, not a baseline: `estimate` on a Dask DataFrame, on the copy's cluster."""
     import dask.dataframe as dd
 
     import stellar_dask
 
     with _two_workers():
-        stellar_dask.estimate(dd.read_parquet(source)).to_parquet(target)
+        words = ["route", "star_type", "status", "flags"]
+        tuning = {} if writer == "default" else {"use_dictionary": words}
+        stellar_dask.estimate(dd.read_parquet(source)).to_parquet(target, **tuning)
 
 
 def parse_bulk(source: str) -> None:

@@ -25,7 +25,7 @@ class Row:
     ours: float
     baseline_name: str
     baseline: float
-    most: float
+    most: float | None
     unit: str = "s"
 
     def __str__(self) -> str:
@@ -35,7 +35,9 @@ class Row:
             f"{self.ours:.3g} {self.unit}",
             f"{self.baseline_name}: {self.baseline:.3g} {self.unit}",
             f"{ratio:.2g}" if ratio < 0.1 else f"{ratio:.2f}",
-            f"{self.most:.3g}" + ("" if ratio <= self.most else " **missed**"),
+            f"{self.most:.3g}{' **missed**' * (ratio > self.most)}"
+            if self.most
+            else "",
         )
         return f"| {' | '.join(cells)} |"
 

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +49,8 @@ def _started(command: Command) -> Iterator[psutil.Process]:
     try:
         yield process
     finally:
-        process.kill()
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
         process.wait()
 
 
@@ -101,14 +102,35 @@ def growth(inputs: Inputs) -> Iterator[Row]:
 
 def long_plan(inputs: Inputs) -> Iterator[Row]:
     source = inputs.row_groups(LONG_PLAN_CHUNKS * 100, 100)
-    with _cluster(inputs, source) as (command, _):
+    with _cluster(inputs, source) as (command, (scheduler, *_)):
+        before = sum(scheduler.cpu_times()[:2])
         started = time.perf_counter()
         with _started((*command, "--chunk-rows=100")) as client:
-            while client.status() != psutil.STATUS_ZOMBIE and not any(
-                inputs.out.glob("part-*")
-            ):
+            while _is_running(client) and not any(inputs.out.glob("part-*")):
                 time.sleep(0.02)
             waited = time.perf_counter() - started
-            if not any(inputs.out.glob("part-*")):
+            while _is_running(client):
+                time.sleep(0.2)
+            client_seconds = sum(client.cpu_times()[:2])
+            if client.wait():
                 raise SystemExit(f"{command} failed")
+        scheduler_seconds = sum(scheduler.cpu_times()[:2]) - before
     yield Row(f"First part of {LONG_PLAN_CHUNKS:,} chunks", waited, "limit", 10, 1)
+    each = [1000 * s / LONG_PLAN_CHUNKS for s in (client_seconds, scheduler_seconds)]
+    yield Row("CPU for each chunk, client", each[0], "scheduler", each[1], None, "ms")
+
+
+def _is_running(process: psutil.Process) -> bool:
+    return process.status() != psutil.STATUS_ZOMBIE
+
+
+def disk(inputs: Inputs) -> Iterator[Row]:
+    for mix in ("answerable", "field"):
+        rows = inputs.rows // 10
+        source = inputs.parquet(rows, mix)
+        seconds(ours("run", source, "-o", inputs.out), inputs.out)
+        result, given = (
+            sum(file.stat().st_size for file in folder.iterdir()) / rows
+            for folder in (inputs.out, source)
+        )
+        yield Row(f"Result for each {mix} row", result, "input", given, None, "B")

@@ -24,8 +24,11 @@ def _run(inputs: Inputs, source: Path, *options: object) -> Callable[[], float]:
     return partial(seconds, ours("run", source, "-o", inputs.out, *options), inputs.out)
 
 
-def _plain(inputs: Inputs, name: str, source: Path) -> Callable[[], float]:
-    return partial(seconds, python("baselines", name, source, inputs.out), inputs.out)
+def _plain(
+    inputs: Inputs, name: str, source: Path, *options: str
+) -> Callable[[], float]:
+    command = python("baselines", name, source, inputs.out, *options)
+    return partial(seconds, command, inputs.out)
 
 
 def copy(inputs: Inputs) -> Iterator[Row]:
@@ -87,14 +90,16 @@ def _reading_seconds(source: Path) -> float:
 
 def workers(inputs: Inputs) -> Iterator[Row]:
     source = inputs.parquet(inputs.rows)
-    two, one, lazy = medians(
+    two, one, lazy, tuned = medians(
         inputs.repeats,
         _run(inputs, source, "--workers=2"),
         _run(inputs, source, "--workers=1"),
         _plain(inputs, "lazy_estimate", source),
+        _plain(inputs, "lazy_estimate", source, "tuned"),
     )
     yield Row(f"`run`, {inputs.rows:,} rows, two workers", two, "one", one, 1 / 1.8)
-    yield Row("`estimate` on a Dask DataFrame, written out", lazy, "`run`", two, 1.5)
+    yield Row("`estimate` on a Dask DataFrame, `to_parquet()`", lazy, "`run`", two, 1.5)
+    yield Row("The same, with dictionaries for words only", tuned, "`run`", two, 1.5)
 
 
 def start_up(inputs: Inputs) -> Iterator[Row]:

@@ -74,6 +74,10 @@ def run(
         raise SettingsError(
             f"{job_file}: give a job file alone, with its inputs in it."
         )
+    if tap_url and not job_file:
+        raise SettingsError(
+            "--tap-url goes with a job file that has an [archive] table."
+        )
     settings = {
         "inputs": None if job_file else inputs,
         "output": output,

@@ -88,7 +88,8 @@ def close_ledger(store: PartStore, provenance: Provenance) -> Provenance:
     """Record what this machine finds in the folder; only that can make it complete."""
     provenance = with_parts(provenance, committed_parts(store, provenance))
     has_strays = len(store.sizes()) != len(provenance.parts)
-    provenance.complete = not has_strays and not uncovered_inputs(provenance)
+    has_errors = any(record.error for record in provenance.inputs)
+    provenance.complete = not (has_strays or has_errors or uncovered_inputs(provenance))
     write_provenance(store.folder, provenance)
     if provenance.complete:
         clear_receipts(store)

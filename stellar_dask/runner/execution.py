@@ -111,6 +111,9 @@ class _Run:
             with suppress(OSError):  # The receipts alone are enough to resume from.
                 close_ledger(self.store, self.provenance)
             raise
+        for file in request.rewritten_files():
+            record = self.provenance.inputs[file]
+            record.error = f"{record.path} was written to while the run read it."
         attempt.finished = now()
         provenance = close_ledger(self.store, self.provenance)
         if not provenance.complete:

@@ -63,7 +63,9 @@ def make_job(options: Mapping[str, Any], job_file: str | None = None) -> Job:
         job = Job.model_validate(_merged(stored, given))
     except ValidationError as error:
         faults = "; ".join(map(_describe, error.errors()))
-        raise SettingsError(f"{job_file or 'Settings'}: {faults}.") from None
+        raise SettingsError(
+            f"{job_file}: {faults}." if job_file else f"{faults}."
+        ) from None
     return _anchored(job, Path(job_file).parent, given) if job_file else job
 
 

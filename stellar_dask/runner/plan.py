@@ -81,12 +81,14 @@ def first_and_count(paths: Sequence[str]) -> str:
 
 
 def make_plan(files: Sequence[InputFile], options: ReadOptions, spread: Spread) -> Plan:
-    """Survey the files on workers. It fails only if none of them can be read."""
+    """Survey the files on workers. It fails only if none of them gives a row."""
     batches = spread(partial(survey_files, options), _batches(files))
     surveyed = list(chain.from_iterable(batches))
-    layouts = [file.source.layout for file in surveyed if file.source]
-    if not layouts:
-        raise InputError(listed(str(file.error) for file in surveyed))
+    sources = [file.source for file in surveyed if file.source]
+    if not any(piece.rows for source in sources for piece in source.pieces):
+        empty = "has column names but no rows. Check the query or export that made it."
+        raise InputError(listed(f.error or f"{f.file.url} {empty}" for f in surveyed))
+    layouts = [source.layout for source in sources]
     return Plan(surveyed, merge_carried(layouts, options), options.chunk_rows)
 
 

@@ -53,6 +53,21 @@ class Request:
     def is_small(self) -> bool:
         return sum(file.size_bytes for file in self.files) <= SMALL_INPUT_BYTES
 
+    def rewritten_files(self) -> list[int]:
+        """Which files have been written to since they were listed."""
+        try:
+            listed = find_files(
+                self.job.inputs, self.job.format, exclude=self.folder.url
+            )
+        except InputError:  # Removing an input that has been read spoils nothing.
+            return []
+        stamps = {file.url: file.stamp for file in listed}
+        return [
+            index
+            for index, file in enumerate(self.files)
+            if stamps.get(file.url, file.stamp) != file.stamp
+        ]
+
     def new_provenance(self) -> Provenance:
         return Provenance(
             run_id=str(uuid.uuid4()),

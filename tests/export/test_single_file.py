@@ -129,12 +129,12 @@ def test_many_batches_keep_their_order_in_flat_memory(tmp_path, ending, monkeypa
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-def test_a_result_with_no_rows_gives_a_table_with_none(tmp_path, ending):
+def test_a_part_with_no_rows_adds_none(tmp_path, ending):
     (tmp_path / "in.csv").write_text("name,teff,luminosity\n")
-    run(tmp_path / "in.csv", tmp_path / "out")
+    (tmp_path / "more.csv").write_text("name,teff,luminosity\na,5772,1\nb,5000,1\n")
+    run([tmp_path / "in.csv", tmp_path / "more.csv"], tmp_path / "out", chunk_rows=1)
     command("export", tmp_path / "out", tmp_path / f"stars.{ending}")
-    table = Table.read(tmp_path / f"stars.{ending}")
-    assert (len(table), "mass" in table.colnames) == (0, True)
+    assert list(Table.read(tmp_path / f"stars.{ending}")["name"]) == ["a", "b"]
 
 
 def test_an_existing_file_is_replaced_only_when_asked(result, tmp_path):

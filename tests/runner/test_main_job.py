@@ -158,7 +158,15 @@ def test_the_provenance_describes_the_run(tmp_path):
 
 @pytest.mark.parametrize("overwrite", [False, True])
 @pytest.mark.parametrize(
-    "fault", ["missing.csv", "empty.csv", "cut.parquet", "cut.csv.gz", "other.csv"]
+    "fault",
+    [
+        "missing.csv",
+        "empty.csv",
+        "header.csv",
+        "cut.parquet",
+        "cut.csv.gz",
+        "other.csv",
+    ],
 )
 def test_a_bad_file_is_named_and_spoils_no_result(tmp_path, fault, overwrite):
     bad, out = tmp_path / fault, tmp_path / "out"
@@ -166,7 +174,8 @@ def test_a_bad_file_is_named_and_spoils_no_result(tmp_path, fault, overwrite):
         content = catalogue(bad, 60_000).read_bytes()
         bad.write_bytes(content[: -len(content) // 10])
     elif fault != "missing.csv":
-        bad.write_text("" if fault == "empty.csv" else "colour,size\n1,2\n")
+        texts = {"header.csv": "teff,luminosity\n", "other.csv": "colour,size\n1,2\n"}
+        bad.write_text(texts.get(fault, ""))
     if overwrite:
         run(catalogue(tmp_path / "good.csv", 20), out)
     before = snapshot(out)

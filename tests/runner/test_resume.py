@@ -91,6 +91,20 @@ def test_an_edit_of_the_same_length_is_noticed(tmp_path, monkeypatch, is_large):
         run(stars, tmp_path / "out")
 
 
+def test_an_input_rewritten_during_the_run_never_gives_a_complete_result(tmp_path):
+    stars = tmp_path / "stars.csv"
+    stars.write_text("teff,luminosity\n5772,1\n")
+
+    class Rewriter(list):
+        def append(self, message):  # The run speaks between its survey and its work.
+            stars.write_text("teff,luminosity\n5773,1\n")
+            os.utime(stars, (1, 1))
+
+    with pytest.raises(IncompleteError, match="written to while the run read it"):
+        run(stars, tmp_path / "out", said=Rewriter())
+    assert (tmp_path / "out/INCOMPLETE.parquet").exists()
+
+
 def test_a_touched_file_is_the_same_file(stars, out):
     before = snapshot(out, "part-*")
     os.utime(stars, (1, 1))
