@@ -51,6 +51,9 @@ class Request:
 
     @property
     def is_small(self) -> bool:
+        """Whether a cluster would gain nothing: one gzipped file is one task."""
+        if len(self.files) == 1 and self.files[0].url.lower().endswith(".gz"):
+            return True
         return sum(file.size_bytes for file in self.files) <= SMALL_INPUT_BYTES
 
     def rewritten_files(self) -> list[int]:
