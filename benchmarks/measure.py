@@ -32,8 +32,8 @@ class Row:
         ratio = self.ours / self.baseline
         cells = (
             self.work,
-            f"{self.ours:.3g} {self.unit}",
-            f"{self.baseline_name}: {self.baseline:.3g} {self.unit}",
+            f"{float(f'{self.ours:.3g}'):g} {self.unit}",
+            f"{self.baseline_name}: {float(f'{self.baseline:.3g}'):g} {self.unit}",
             f"{ratio:.2g}" if ratio < 0.1 else f"{ratio:.2f}",
             f"{self.most:.3g}{' **missed**' * (ratio > self.most)}"
             if self.most

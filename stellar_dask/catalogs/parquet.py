@@ -3,6 +3,8 @@
 import io
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,12 +27,16 @@ _MOST_SLICES = 4
 
 
 class ParquetCatalogue:
-    def __init__(self, url: str) -> None:
-        self._file = _open(url)
+    def __init__(self, file: InputFile) -> None:
+        self._file = _open(file.url)
         schema = self._file.schema_arrow
         if len(set(schema.names)) < len(schema):
             raise InputError("two of its columns have the same name. Rename one.")
-        self.header = Header(_with_astropy_units(schema), small_integers=self._is_small)
+        self.header = Header(
+            _with_astropy_units(schema),
+            details=file.stamp,
+            small_integers=self._is_small,
+        )
 
     def _is_small(self, column: str) -> bool:
         metadata = self._file.metadata
@@ -78,18 +84,19 @@ class ParquetCatalogue:
 
 
 def open_catalogue(file: InputFile, options: ReadOptions) -> ParquetCatalogue:
-    return ParquetCatalogue(file.url)
+    return ParquetCatalogue(file)
 
 
 def read(
-    url: str, details: None, piece: Piece, columns: Mapping[str, pa.DataType]
+    url: str, stamp: str, piece: Piece, columns: Mapping[str, pa.DataType]
 ) -> Iterator[pa.Table]:
     if not piece.rows:
         return
-    with _open(url) as file:
+    footer, starts = _footer(url, stamp) if piece.start else (None, [0])
+    with _open(url, footer) as file:
         groups = range(min(piece.stop, file.metadata.num_row_groups))
-        sizes = [file.metadata.row_group(group).num_rows for group in groups]
-        skip, left = piece.first_row - sum(sizes[: piece.start]), piece.rows
+        group_start = starts[min(piece.start, len(starts) - 1)]
+        skip, left = piece.first_row - group_start, piece.rows
         # Equal batches, rather than full ones and a remnant.
         batch_rows = -(-piece.rows // max(piece.rows // BATCH_ROWS, 1))
         for batch in file.iter_batches(
@@ -105,7 +112,16 @@ def read(
                 return
 
 
-def _open(url: str) -> pq.ParquetFile:
+@lru_cache(maxsize=2)
+def _footer(url: str, stamp: str) -> tuple[pq.FileMetaData, list[int]]:
+    """With each row group's first row. Parsing it for each piece would be quadratic."""
+    with _open(url) as file:
+        footer = file.metadata
+    sizes = (footer.row_group(group).num_rows for group in range(footer.num_row_groups))
+    return footer, list(accumulate(sizes, initial=0))
+
+
+def _open(url: str, footer: pq.FileMetaData | None = None) -> pq.ParquetFile:
     source: object
     if url.lower().endswith(".gz") and _is_gzipped(url):
         source = io.BytesIO(read_whole(url, GZIPPED_LIMIT_BYTES, "Gzipped Parquet"))
@@ -115,6 +131,7 @@ def _open(url: str) -> pq.ParquetFile:
     # From an object store it does so anyway, to make few and large requests.
     return pq.ParquetFile(
         source,
+        metadata=footer,
         buffer_size=1 << 20,
         pre_buffer=not storage.is_local(url),
         page_checksum_verification=True,
