@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.batches import Stars, arrow_array
+from stellar_dask.batches import arrow_array
 from stellar_dask.catalogs import judging
 from stellar_dask.catalogs.carried import carried_schema, require_found
 from stellar_dask.catalogs.faults import reading_errors
@@ -18,11 +18,6 @@ from stellar_dask.catalogs.standardise import standardise
 from stellar_dask.errors import InputError
 
 _SUBJECT = "Your table"
-
-
-def stars_from_table(table: Any, options: ReadOptions) -> Stars:
-    """The stars in any table that `to_arrow` takes; only needed columns are touched."""
-    return batch_from_table(table, options).stars
 
 
 def batch_from_table(table: Any, options: ReadOptions) -> Batch:

@@ -1,4 +1,4 @@
-"""NumPy arrays and astropy tables as Arrow, keeping masks, units and exact ids."""
+"""NumPy arrays and astropy columns as Arrow, keeping masks, units and exact ids."""
 
 from typing import Any
 
@@ -59,10 +59,3 @@ def from_column(name: str, column: Any) -> tuple[pa.Field, pa.Array]:
     return described(
         name, array.type, "" if unit is None else str(unit), description
     ), array
-
-
-def from_astropy(table: Any) -> pa.Table:
-    """Every column of an astropy Table or QTable."""
-    converted = [from_column(name, table[name]) for name in table.colnames]
-    schema = pa.schema(field for field, _ in converted)
-    return pa.Table.from_arrays([array for _, array in converted], schema=schema)

@@ -36,7 +36,6 @@ SUN_LOGG = 4.438
 COLOUR_RANGE = (-1.0, 8.0)
 LOG_TEFF_RANGE = (2.4, 5.3)
 LOG_RADIUS_RANGE = (-2.8, 3.6)
-LOGG_RANGE = (-2.0, 10.0)
 LARGEST_AV = 12.0
 
 GSPPHOT_TEFF_ERROR = 0.04  # Its real scatter, several times the quoted error.
