@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from astropy.table import QTable
 
-from stellar_dask.catalogs.memory import batch_from_table, stars_from_table, to_arrow
+from stellar_dask.catalogs.memory import batch_from_table, to_arrow
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Status
 from tests.catalogs.samples import (
@@ -48,14 +48,14 @@ def test_every_kind_of_table(tmp_path, kind):
 
 def test_scalars_hold_for_every_row():
     table = {"teff": [5 * u.kK, 6000 * u.K], "logg": 4.5, "feh": None, "name": "x"}
-    inputs = stars_from_table(table, options()).inputs
+    inputs = batch_from_table(table, options()).stars.inputs
     expected = {"teff": [5000, 6000], "logg": [4.5, 4.5], "feh": [np.nan, np.nan]}
     assert_same_inputs(inputs, expected)
 
 
 def test_mixed_cells_spoil_only_their_rows():
     frame = pd.DataFrame({"teff": [5000, "hot", "n/a", pd.NA], "logg": 4, 0: object()})
-    stars = stars_from_table(frame, options())
+    stars = batch_from_table(frame, options()).stars
     assert stars.status.tolist() == [
         Status.OK,
         Status.NOT_A_NUMBER,
@@ -67,7 +67,7 @@ def test_mixed_cells_spoil_only_their_rows():
 def test_the_users_arrays_are_not_changed():
     teff = np.array([5000, -9999], np.float32)
     assert np.isnan(
-        stars_from_table({"teff": teff, "logg": 4}, options()).inputs["teff"][1]
+        batch_from_table({"teff": teff, "logg": 4}, options()).stars.inputs["teff"][1]
     )
     assert teff[1] == -9999
 
@@ -83,4 +83,4 @@ def test_the_users_arrays_are_not_changed():
 )
 def test_unusable_tables(table, message):
     with pytest.raises(InputError, match=message):
-        stars_from_table(table, options())
+        batch_from_table(table, options())

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs.memory import stars_from_table
+from stellar_dask.catalogs.memory import batch_from_table
 from stellar_dask.catalogs.units import conversion, parse_unit
 from stellar_dask.errors import InputError
 from tests.catalogs.samples import (
@@ -41,9 +41,11 @@ OTHER_UNITS = {
 def test_other_units_give_the_same_numbers(units):
     expected = {name: values.value for name, values in STANDARD.items()}
     converted = {name: STANDARD[name].to(unit) for name, unit in units.items()}
-    assert_same_inputs(stars_from_table(converted, options()).inputs, expected, 1e-6)
+    assert_same_inputs(
+        batch_from_table(converted, options()).stars.inputs, expected, 1e-6
+    )
     bare = {name: values.value for name, values in converted.items()}
-    stars = stars_from_table(bare, options(units=units))
+    stars = batch_from_table(bare, options(units=units)).stars
     assert_same_inputs(stars.inputs, expected, 1e-6)
 
 
@@ -118,7 +120,7 @@ def test_a_unit_of_the_wrong_kind(tmp_path, column, message):
 
 def test_a_unit_for_no_column():
     with pytest.raises(InputError, match="no input has a column named 'tef'"):
-        stars_from_table({"teff": 5000, "logg": 4}, options(units={"tef": "K"}))
+        batch_from_table({"teff": 5000, "logg": 4}, options(units={"tef": "K"}))
 
 
 @pytest.mark.parametrize(
@@ -142,26 +144,26 @@ def test_a_unit_for_no_column():
 )
 def test_a_column_that_cannot_be_what_it_is_named(columns, cause):
     with pytest.raises(InputError, match=cause):
-        stars_from_table({"teff": 5000, "logg": 4} | columns, options())
+        batch_from_table({"teff": 5000, "logg": 4} | columns, options())
 
 
 def test_parallaxes_in_arcseconds_with_no_errors():
     table = {"parallax": [0.1, 0.02, 0.005], "phot_g_mean_mag": 9, "bp_rp": 1}
     with pytest.raises(InputError, match="parallax=arcsec"):
-        stars_from_table(table, options())
+        batch_from_table(table, options())
 
 
 def test_a_distance_may_replace_a_poor_parallax():
     table = {"teff": 5000, "logg": 4, "parallax": [0.01] * 30, "distance": 100}
-    assert stars_from_table(table, options()).rows == 30
+    assert batch_from_table(table, options()).stars.rows == 30
 
 
 def test_a_unit_from_the_user_is_believed():
     table = {"teff": 5000, "logg": 4, "distance": [0.5, 0.25, 1]}
-    stars = stars_from_table(table, options(units={"distance": "pc"}))
+    stars = batch_from_table(table, options(units={"distance": "pc"})).stars
     assert stars.inputs["distance"].tolist() == [0.5, 0.25, 1]
 
 
 def test_a_few_impossible_values_are_left_to_the_model():
     table = {"teff": [5772, 3.76, -5, 0], "luminosity": [1, -1, -2, 0]}
-    assert stars_from_table(table, options()).rows == 4
+    assert batch_from_table(table, options()).stars.rows == 4

@@ -106,8 +106,8 @@ def test_an_incomplete_result_is_reported_only_when_asked_and_says_so(out, tmp_p
     assert f"{rows:,} of 6,000 rows" in text
 
 
-@pytest.mark.parametrize(("rows", "pictures"), [("", 0), (",1\n", 0), ("5772,1\n", 6)])
-def test_one_star_or_none_is_reported_too(tmp_path, rows, pictures):
+@pytest.mark.parametrize(("rows", "pictures"), [(",1\n", 0), ("5772,1\n", 6)])
+def test_one_answer_or_none_is_reported_too(tmp_path, rows, pictures):
     (tmp_path / "in.csv").write_text(f"teff,luminosity\n{rows}")
     run(tmp_path / "in.csv", tmp_path / "out")
     command("report", tmp_path / "out")

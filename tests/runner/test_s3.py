@@ -32,6 +32,7 @@ def store():
         filesystem = s3fs.S3FileSystem(
             skip_instance_cache=True, use_listings_cache=False
         )
+        s3fs.S3FileSystem.clear_instance_cache()  # One may know an earlier server.
         filesystem.mkdir("stars")
         yield filesystem
         filesystem.rm("stars", recursive=True)  # moto keeps it for the next server.
