@@ -31,7 +31,7 @@ def with_current_tables(page: str) -> str:
         "statuses": _words("Status", schema.Status),
         "flags": _table(
             "Flag Value Meaning",
-            ((f"`{str(flag.name).lower()}`", flag.value, text) for flag, text in flags),
+            ((f"`{flag.word}`", flag.value, text) for flag, text in flags),
         ),
     }
     return re.sub(

@@ -1,18 +1,16 @@
 """The two things that pass between the layers: stars in, estimates out."""
 
-import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from stellar_dask.arrow import arrow_array, arrow_field, arrow_strings
 from stellar_dask.schema import (
     ESTIMATE_COLUMNS,
     VALUE_COLUMNS,
-    Column,
     Route,
     StarType,
     Status,
@@ -22,17 +20,6 @@ from stellar_dask.schema import (
 Floats = NDArray[np.float32]
 Codes = NDArray[np.int8]
 NO_CODE = -1
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
-
-
-class Spread(Protocol):
-    """The built-in `map`, or a cluster's: how lower layers use workers without Dask."""
-
-    def __call__(
-        self, function: Callable[[Item], Outcome], items: Sequence[Item], /
-    ) -> Iterable[Outcome]: ...
 
 
 @dataclass(frozen=True)
@@ -80,50 +67,6 @@ class Estimates:
         ]
         columns = [arrays[name] for name in ESTIMATE_COLUMNS]
         return pa.Table.from_arrays(columns, schema=pa.schema(fields))
-
-
-def arrow_field(column: Column) -> pa.Field:
-    """A field that carries the column's unit and description."""
-    metadata = {"unit": column.unit, "description": column.description}
-    return pa.field(column.name, pa.type_for_alias(column.dtype), metadata=metadata)
-
-
-def pandas_metadata(carried: pa.Schema) -> str:
-    """Ask pandas for nullable integers, or one null id would round all the others."""
-    columns = [
-        {
-            "name": field.name,
-            "field_name": field.name,
-            "pandas_type": str(field.type),
-            "numpy_type": str(field.type).capitalize().replace("Uint", "UInt"),
-            "metadata": None,
-        }
-        for field in carried
-        if pa.types.is_integer(field.type)
-    ]
-    return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})
-
-
-# These two build from buffers because `pa.array` imports pandas, which a worker can
-# otherwise do without.
-def arrow_array(
-    values: NDArray[np.number], valid: NDArray[np.bool_] | None = None
-) -> pa.Array:
-    """Wrap native-order numbers, null where not `valid`."""
-    bitmap = None
-    if valid is not None and not valid.all():
-        bitmap = pa.py_buffer(np.packbits(valid, bitorder="little"))
-    buffers = [bitmap, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(
-        pa.from_numpy_dtype(values.dtype), len(values), buffers
-    )
-
-
-def arrow_strings(texts: Iterable[str]) -> pa.Array:
-    encoded = [text.encode(errors="replace") for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
 
 
 def _words(codes: Codes, words: type[Word]) -> pa.DictionaryArray:

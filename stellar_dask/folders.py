@@ -3,10 +3,10 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from stellar_dask.errors import ResultError
-from stellar_dask.storage import atomic_output, is_local, is_staged, locate
+from stellar_dask.storage import atomic_output, is_local, is_staged, locate, parent
 
 # Not Parquet on purpose: pandas, Dask and DuckDB all stop on it, by name.
 INCOMPLETE_MARKER = "INCOMPLETE.parquet"
@@ -17,6 +17,11 @@ class Folder:
     """A folder at an absolute path or URL. It need not exist yet."""
 
     url: str
+
+    @classmethod
+    def around(cls, url: str) -> Self:
+        """The folder that holds this file."""
+        return cls(parent(url) or "/")
 
     def child(self, name: str) -> str:
         return f"{self.url}/{name}"

@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass, replace
 
 import psutil
 
-from stellar_dask.errors import ResultError
+from stellar_dask.errors import ClusterError, ResultError
 from stellar_dask.folders import Folder
 
 LOCK_PREFIX = "_lock."
@@ -57,9 +57,25 @@ def holders(folder: Folder) -> dict[str, Holder]:
     return {name: Holder(**json.loads(text)) for name, text in contents.items() if text}
 
 
+@dataclass(frozen=True)
+class Lock:
+    """Our lock file, by which a worker also knows that it has the right folder."""
+
+    folder: Folder
+    name: str
+
+    def check(self) -> None:
+        """Refuse a worker that has its own disk, or whose job has ended."""
+        if not self.folder.has(self.name):
+            raise ClusterError(
+                f"A worker does not see the same {self.folder.url} as this machine. "
+                "Write to a file system that all share, or to an object store."
+            )
+
+
 @contextmanager
-def locked(folder: Folder) -> Iterator[str]:
-    """Create and hold the folder, yielding the name of our lock file.
+def locked(folder: Folder) -> Iterator[Lock]:
+    """Create and hold the folder.
 
     A folder that we created and left empty is removed again.
     """
@@ -82,7 +98,7 @@ def locked(folder: Folder) -> Iterator[str]:
     heart.start()
     try:
         _clear_others(folder, name)
-        yield name
+        yield Lock(folder, name)
     finally:
         released.set()
         heart.join()

@@ -152,6 +152,10 @@ class Flag(IntFlag):
     ROUNDED_ID = 1 << 6
     FAR_FROM_POSITION = 1 << 7
 
+    @property
+    def word(self) -> str:
+        return str(self.name).lower()
+
 
 FLAG_DESCRIPTIONS = {
     Flag.EXTINCTION_ASSUMED: "Extinction was judged from distance and latitude",

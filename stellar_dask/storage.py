@@ -43,6 +43,14 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return text.rstrip("/")
 
 
+def parent(url: str) -> str:
+    return url.rpartition("/")[0]
+
+
+def base_name(url: str) -> str:
+    return url.rpartition("/")[2]
+
+
 def locate(url: str) -> tuple[AbstractFileSystem, str]:
     """The file system that holds `url`, and the path within it."""
     if is_local(url):
@@ -83,14 +91,21 @@ def atomic_output(url: str) -> Iterator[BinaryIO]:
         staged.unlink(missing_ok=True)
 
 
+def is_access_error(error: Exception) -> bool:
+    """Remote stores report lost connections and bad credentials as no OSError."""
+    library = type(error).__module__
+    return isinstance(error, OSError) or library.startswith(
+        ("botocore", "aiobotocore", "aiohttp")
+    )
+
+
 @contextmanager
 def storage_errors(url: str) -> Iterator[None]:
     """Report a failure to read or write under `url` as a ResultError."""
     try:
         yield
     except Exception as error:
-        # botocore's connection and credential errors are no OSError.
-        if not isinstance(error, OSError) and "botocore" not in type(error).__module__:
+        if not is_access_error(error):
             raise
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         mend = "Free some space" if is_full else "Check the path and your access to it"

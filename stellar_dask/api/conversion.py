@@ -6,18 +6,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.batches import pandas_metadata
+from stellar_dask.arrow import label, pandas_metadata
 from stellar_dask.catalogs.units import parse_unit
 from stellar_dask.schema import ESTIMATE_COLUMNS, ORIGIN_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
     from astropy.table import Table
-
-
-def label(field: pa.Field, name: str) -> str:
-    """The field's "unit" or "description"; empty if it has none."""
-    return str((field.metadata or {}).get(name.encode(), b"").decode())
 
 
 def as_arrow(table: pa.Table) -> pa.Table:

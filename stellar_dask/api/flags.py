@@ -28,5 +28,5 @@ def decode_flags(flags: Any) -> list[str] | dict[str, NDArray[np.bool_]]:
     array([False,  True])
     """
     bits = np.asarray(flags, np.int64)
-    found = {str(flag.name).lower(): bits & flag.value != 0 for flag in Flag}
+    found = {flag.word: bits & flag.value != 0 for flag in Flag}
     return found if bits.ndim else [name for name, is_set in found.items() if is_set]

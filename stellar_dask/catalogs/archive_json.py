@@ -6,8 +6,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from stellar_dask.arrow import described
 from stellar_dask.catalogs.faults import damaged
-from stellar_dask.catalogs.formats import Header, described, read_whole
+from stellar_dask.catalogs.formats import Header, read_whole
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.numpy_columns import from_objects
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions

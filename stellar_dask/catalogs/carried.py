@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from stellar_dask.batches import arrow_field
+from stellar_dask.arrow import arrow_field, casts_to_text, plain_type
 from stellar_dask.catalogs.matching import MAPPABLE, named_column
 from stellar_dask.catalogs.recipe import Recipe
 from stellar_dask.catalogs.source import Layout, ReadOptions
@@ -60,16 +60,8 @@ def carried_schema(schema: pa.Schema, recipe: Recipe) -> pa.Schema:
             for label, text in (theirs.metadata or {}).items()
             if label in (b"unit", b"description") and text
         }
-        fields.append(pa.field(name, _plain_type(theirs.type), metadata=metadata))
+        fields.append(pa.field(name, plain_type(theirs.type), metadata=metadata))
     return pa.schema(fields)
-
-
-def _plain_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return _plain_type(kind.value_type)
-    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
-        return pa.string()
-    return pa.float32() if pa.types.is_float16(kind) else kind
 
 
 def merge_carried(layouts: Sequence[Layout], options: ReadOptions) -> pa.Schema:
@@ -100,7 +92,7 @@ def require_found(recipes: Sequence[Recipe], options: ReadOptions) -> None:
 
 def _merged_field(name: str, versions: list[tuple[pa.Field, Layout]]) -> pa.Field:
     kinds = {column.type for column, _ in versions} - {pa.null()}
-    if len(kinds) > 1 and not all(map(_can_be_text, kinds)):
+    if len(kinds) > 1 and not all(map(casts_to_text, kinds)):
         files = {str(column.type): layout.url for column, layout in versions}
         where = "; ".join(f"{kind} in {url}" for kind, url in files.items())
         raise InputError(
@@ -121,10 +113,6 @@ def _merged_field(name: str, versions: list[tuple[pa.Field, Layout]]) -> pa.Fiel
             sorted(filter(None, units))
         )
     return pa.field(name, _common_type(kinds, is_wide), metadata=metadata)
-
-
-def _can_be_text(kind: pa.DataType) -> bool:
-    return not (pa.types.is_nested(kind) or "binary" in str(kind))
 
 
 def _common_type(kinds: set[pa.DataType], is_wide: bool) -> pa.DataType:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stellar_dask.batches import arrow_array, arrow_strings
+from stellar_dask.arrow import arrow_array, arrow_strings
 from stellar_dask.catalogs.units import Numbers
 
 Mask = NDArray[np.bool_]

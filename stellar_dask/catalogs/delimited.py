@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
-from stellar_dask.batches import arrow_array
+from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.dialect import Dialect, has_rows, read_top
 from stellar_dask.catalogs.formats import Header, open_stream

@@ -10,9 +10,9 @@ from itertools import islice
 
 import pyarrow as pa
 
+from stellar_dask.arrow import described
 from stellar_dask.catalogs.cells import NUMBER
 from stellar_dask.catalogs.faults import NOT_UTF8, damaged
-from stellar_dask.catalogs.formats import described
 from stellar_dask.catalogs.headings import is_known, is_quantity, unique_names
 from stellar_dask.catalogs.identifiers import ID_TEXT
 from stellar_dask.catalogs.units import is_blank_unit, is_common_unit

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import yaml
 
+from stellar_dask.arrow import described
 from stellar_dask.catalogs.faults import damaged
-from stellar_dask.catalogs.formats import described
 
 _NUMERIC = [
     *("bool", "float32", "float64"),

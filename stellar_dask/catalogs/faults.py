@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 
 from stellar_dask.errors import InputError
+from stellar_dask.storage import is_access_error
 
 NOT_UTF8 = (
     "its text is not UTF-8. Save it as UTF-8 (in a spreadsheet, 'CSV UTF-8'), or "
@@ -45,6 +46,6 @@ def _explained(error: Exception) -> object:
     is_content |= library.startswith(("gzip", "isal", "zlib")) or "Isal" in repr(error)
     if is_content or isinstance(error, pa.ArrowException | EOFError):
         return damaged(str(error).strip().splitlines()[0][:200])
-    if isinstance(error, OSError) or library.startswith(("botocore", "aiohttp")):
+    if is_access_error(error):
         return f"cannot be read ({error}). Check the path and your access to it."
     return None

@@ -37,7 +37,7 @@ def find_files(
         for file in files:
             format_of(file.url, format)
             found.setdefault(file.url, file)
-    for folder in dict.fromkeys(map(_parent, found)):
+    for folder in dict.fromkeys(map(storage.parent, found)):
         with reading_errors(folder):
             if _entry(f"{folder}/{INCOMPLETE_MARKER}"):
                 raise _unfinished()
@@ -72,7 +72,7 @@ def _expand(url: str, excluded: str | None) -> list[InputFile]:
 
 def _matching(pattern: str, excluded: str | None) -> Iterator[InputFile]:
     # Folders that the pattern spells out may be named as they like.
-    fixed = _parent(re.split(r"[*?\[]", pattern)[0])
+    fixed = storage.parent(re.split(r"[*?\[]", pattern)[0])
     for url, entry in _glob(pattern):
         parts = url.removeprefix(fixed).split("/")
         if url.endswith(f"/{INCOMPLETE_MARKER}") and not _is_under(url, excluded):
@@ -107,7 +107,7 @@ def _in_folder(url: str, excluded: str | None) -> Iterator[InputFile]:
 
 def _links_to_ancestor(url: str) -> bool:
     return os.path.islink(url) and _is_under(
-        os.path.realpath(_parent(url)), os.path.realpath(url)
+        os.path.realpath(storage.parent(url)), os.path.realpath(url)
     )
 
 
@@ -178,10 +178,6 @@ def _natural_order(file: InputFile) -> tuple[list[list[str | int]], str]:
     parts = (re.split("([0-9]+)", part) for part in file.url.split("/"))
     runs = [[int(run) if at % 2 else run for at, run in enumerate(p)] for p in parts]
     return runs, file.url
-
-
-def _parent(url: str) -> str:
-    return url.rpartition("/")[0]
 
 
 def _is_hidden(name: str) -> bool:

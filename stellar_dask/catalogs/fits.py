@@ -11,16 +11,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.batches import arrow_array
+from stellar_dask.arrow import arrow_array, described
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.faults import damaged
-from stellar_dask.catalogs.formats import (
-    BATCH_ROWS,
-    Header,
-    described,
-    even_pieces,
-    open_stream,
-)
+from stellar_dask.catalogs.formats import BATCH_ROWS, Header, even_pieces, open_stream
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.numpy_columns import from_numpy
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions

@@ -135,10 +135,3 @@ def even_pieces(rows: int, count: int, first_row: int = 0) -> list[Piece]:
     count = max(count, 1)
     edges = [first_row + rows * at // count for at in range(count + 1)]
     return [Piece(edges[at], edges[at + 1] - edges[at]) for at in range(count)]
-
-
-def described(
-    name: str, kind: pa.DataType, unit: object = "", description: object = ""
-) -> pa.Field:
-    metadata = {"unit": str(unit or ""), "description": str(description or "").strip()}
-    return pa.field(name, kind, metadata=metadata)

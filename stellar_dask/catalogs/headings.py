@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 
 import pyarrow as pa
 
+from stellar_dask.arrow import label
 from stellar_dask.catalogs import names
 from stellar_dask.catalogs.names import key
 from stellar_dask.schema import INPUT_COLUMNS
@@ -51,9 +52,7 @@ class Headings:
 
 
 def stated_unit(column: pa.Field) -> str:
-    metadata = column.metadata or {}
-    unit: bytes = metadata.get(b"unit") or metadata.get(b"units") or b""
-    return unit.decode(errors="replace").strip()
+    return (label(column, "unit") or label(column, "units")).strip()
 
 
 def plain_headings(schema: pa.Schema) -> Headings:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from stellar_dask.batches import arrow_array
+from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 import pyarrow as pa
 
+from stellar_dask.arrow import described
 from stellar_dask.catalogs import names
 from stellar_dask.catalogs.carried import copied_columns
-from stellar_dask.catalogs.formats import described
 from stellar_dask.catalogs.headings import stated_unit
 from stellar_dask.catalogs.matching import Match, Matcher, named_column
 from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.batches import arrow_array
+from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs import judging
 from stellar_dask.catalogs.carried import carried_schema, require_found
 from stellar_dask.catalogs.faults import reading_errors

@@ -7,9 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from stellar_dask.batches import arrow_array
+from stellar_dask.arrow import arrow_array, described
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.formats import described
 
 
 def from_numpy(values: NDArray[Any], mask: cells.Mask | None = None) -> pa.Array:

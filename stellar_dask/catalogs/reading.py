@@ -1,13 +1,14 @@
 """Survey a file once, then read its pieces anywhere."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
 
+from stellar_dask.arrow import joined
 from stellar_dask.catalogs import judging
-from stellar_dask.catalogs.carried import carried_schema, merge_carried, require_found
+from stellar_dask.catalogs.carried import carried_schema, require_found
 from stellar_dask.catalogs.faults import reading_errors
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.formats import BATCH_ROWS, format_of, reader_for
@@ -25,8 +26,6 @@ from stellar_dask.catalogs.source import (
 from stellar_dask.catalogs.standardise import standardise
 from stellar_dask.catalogs.text_types import infer_types
 from stellar_dask.errors import InputError
-
-__all__ = ["merge_carried", "read_piece", "read_table", "survey"]
 
 
 def survey(file: InputFile, options: ReadOptions) -> Source:
@@ -78,7 +77,8 @@ def column_uses(recipe: Recipe) -> tuple[ColumnUse, ...]:
 def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
     """A piece's rows, in order and in flat memory."""
     with reading_errors(layout.url):
-        for table in _gathered(_tables(layout, piece, _parse_types(layout.recipe))):
+        tables = _tables(layout, piece, _parse_types(layout.recipe))
+        for table in joined(tables, BATCH_ROWS):  # Each batch has a fixed cost.
             yield standardise(table, layout.recipe, layout.carried)
 
 
@@ -122,21 +122,6 @@ def _parse_types(recipe: Recipe) -> dict[str, pa.DataType]:
     if recipe.id_column:
         types[recipe.id_column] = pa.int64()
     return types | dict.fromkeys(recipe.copied.values(), pa.binary())
-
-
-def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Join small tables of the same types, since each batch has a fixed cost."""
-    waiting: list[pa.Table] = []
-    rows = 0
-    for table in tables:
-        if waiting and (rows >= BATCH_ROWS or table.schema != waiting[0].schema):
-            yield pa.concat_tables(waiting)
-            waiting, rows = [], 0
-        if table.num_rows:
-            waiting.append(table)
-            rows += table.num_rows
-    if waiting:
-        yield pa.concat_tables(waiting)
 
 
 def _with_text_types(

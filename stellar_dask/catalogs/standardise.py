@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.batches import Stars, arrow_array
+from stellar_dask.arrow import arrow_array
+from stellar_dask.batches import Stars
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
 from stellar_dask.catalogs.identifiers import source_ids

@@ -13,8 +13,9 @@ from xml.parsers import expat
 
 import pyarrow as pa
 
+from stellar_dask.arrow import described
 from stellar_dask.catalogs.faults import damaged, reading_errors
-from stellar_dask.catalogs.formats import Header, described, open_stream
+from stellar_dask.catalogs.formats import Header, open_stream
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
 from stellar_dask.catalogs.text_types import text_as

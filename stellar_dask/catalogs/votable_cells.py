@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.batches import arrow_array, arrow_strings
+from stellar_dask.arrow import arrow_array, arrow_strings
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.faults import damaged
 from stellar_dask.catalogs.records import LONGEST_ROW_BYTES

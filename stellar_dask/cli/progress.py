@@ -2,9 +2,11 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+
+from stellar_dask.callbacks import OnProgress
 
 PLAIN_LINE_SECONDS = 5.0
 
@@ -15,7 +17,7 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(noun: str) -> Iterator[Callable[[int, int], None]]:
+def progress(noun: str) -> Iterator[OnProgress]:
     """Yield a function to call with (done, total), first with what is already done."""
     meter = _Meter(noun)
     if not sys.stderr.isatty():

@@ -10,7 +10,7 @@ from stellar_dask.cli.progress import progress, say
 from stellar_dask.cli.train import DataDir
 
 if TYPE_CHECKING:
-    from stellar_dask.batches import Item, Outcome
+    from stellar_dask.callbacks import Item, Outcome
 
 
 def reproduce(

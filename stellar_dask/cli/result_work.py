@@ -9,7 +9,7 @@ import typer
 from stellar_dask.cli.progress import say
 
 if TYPE_CHECKING:
-    from stellar_dask.batches import Spread
+    from stellar_dask.callbacks import Spread
     from stellar_dask.results.result import Result
     from stellar_dask.runner.settings import ClusterSettings
 

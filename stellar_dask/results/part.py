@@ -4,12 +4,13 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stellar_dask.batches import arrow_field, pandas_metadata
+from stellar_dask.arrow import arrow_field, joined, pandas_metadata
 from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS, ORIGIN_COLUMNS
 
 FORMAT_VERSION = 1
@@ -17,7 +18,7 @@ METADATA_KEY = b"stellar_dask"
 LEAST_ROW_GROUP_ROWS = 100_000
 
 _OUR_COLUMNS = ORIGIN_COLUMNS | ESTIMATE_COLUMNS
-_WORD_COLUMNS = [c.name for c in _OUR_COLUMNS.values() if c.dtype == "string"]
+WORD_COLUMNS = [c.name for c in _OUR_COLUMNS.values() if c.dtype == "string"]
 
 
 def result_schema(
@@ -54,13 +55,12 @@ class _HashingSink:
 
 
 def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
-    """Write tables whose word columns are dictionary-encoded; return the SHA-256."""
+    """Write tables of the `encoded_schema`; return the file's SHA-256."""
     sink = _HashingSink(file)
-    with pq.ParquetWriter(
+    with result_writer(
         sink,
+        schema,
         encoded_schema(schema),
-        store_schema=False,
-        use_dictionary=[*_WORD_COLUMNS, "flags"],
         column_encoding={"input_row": "DELTA_BINARY_PACKED"},
         # Estimates are noise to a compressor, and seldom sorted enough to skip by.
         compression={
@@ -69,29 +69,32 @@ def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) ->
         write_statistics=[name for name in schema.names if name in IDENTITY_COLUMNS],
         write_batch_size=16_384,
     ) as writer:
-        for table in _row_groups(tables):
+        # Or each tiny file would make a row group.
+        for table in joined(tables, LEAST_ROW_GROUP_ROWS):
             writer.write_table(table)
-        # Words are written from their codes, but readers are told of plain strings.
+    return sink.hash.hexdigest()
+
+
+@contextmanager
+def result_writer(
+    sink: object, schema: pa.Schema, encoded: pa.Schema, **options: object
+) -> Iterator[pq.ParquetWriter]:
+    """Words are written from their codes, but readers are told of plain strings."""
+    with pq.ParquetWriter(
+        sink,
+        encoded,
+        store_schema=False,
+        use_dictionary=[*WORD_COLUMNS, "flags"],
+        **options,
+    ) as writer:
+        yield writer
         stored = base64.b64encode(schema.serialize())
         writer.add_key_value_metadata({**schema.metadata, b"ARROW:schema": stored})
-    return sink.hash.hexdigest()
 
 
 def encoded_schema(schema: pa.Schema) -> pa.Schema:
     """The schema of the tables that `write_part` takes."""
     words = pa.dictionary(pa.int8(), pa.string())
     return pa.schema(
-        f.with_type(words) if f.name in _WORD_COLUMNS else f for f in schema
+        f.with_type(words) if f.name in WORD_COLUMNS else f for f in schema
     )
-
-
-def _row_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Join the tables of tiny files, which would each make a row group."""
-    waiting: list[pa.Table] = []
-    for table in tables:
-        waiting.append(table)
-        if sum(map(len, waiting)) >= LEAST_ROW_GROUP_ROWS:
-            yield pa.concat_tables(waiting)
-            waiting.clear()
-    if waiting:
-        yield pa.concat_tables(waiting)

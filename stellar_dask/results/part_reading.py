@@ -10,17 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.results.part import METADATA_KEY
-from stellar_dask.schema import ESTIMATE_COLUMNS
+from stellar_dask.results.part import METADATA_KEY, WORD_COLUMNS
 from stellar_dask.storage import locate, storage_errors
 
 if TYPE_CHECKING:  # Workers read parts, and need no pydantic for it.
     from stellar_dask.results.result import Result
-
-_WORDS = [
-    "input_file",
-    *(n for n, c in ESTIMATE_COLUMNS.items() if c.dtype == "string"),
-]
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,7 @@ class StoredPart:
         self, columns: Sequence[str] | None = None, *, most_rows: int
     ) -> Iterator[pa.Table]:
         """The rows in order, with words dictionary-encoded, which is far quicker."""
-        with self._opened(_WORDS) as file:
+        with self._opened(WORD_COLUMNS) as file:
             # One group at a time, or Arrow reads ahead through the whole file.
             for group in range(file.num_row_groups):
                 for batch in file.iter_batches(

@@ -10,12 +10,13 @@ import pyarrow as pa
 from pydantic import BaseModel, ValidationError
 
 from stellar_dask import __version__
+from stellar_dask.arrow import label
 from stellar_dask.catalogs.source import ColumnUse
 from stellar_dask.errors import ResultError
 from stellar_dask.folders import Folder
 from stellar_dask.results.part import FORMAT_VERSION
 from stellar_dask.results.receipt import Counts, Receipt
-from stellar_dask.schema import FLAG_DESCRIPTIONS
+from stellar_dask.schema import Flag
 
 PROVENANCE_NAME = "_provenance.json"
 _PACKAGES = "astropy astroquery dask distributed numpy pandas pyarrow scikit-learn"
@@ -81,9 +82,7 @@ class Provenance(BaseModel):
     attempts: list[Attempt] = []
     archives: list[dict[str, Any]] = []
     columns: list[ColumnRecord] = []
-    flag_bits: dict[str, int] = {
-        str(flag.name).lower(): flag.value for flag in FLAG_DESCRIPTIONS
-    }
+    flag_bits: dict[str, int] = {flag.word: flag.value for flag in Flag}
     inputs: list[InputRecord] = []
     parts: list[Receipt] = []
 
@@ -107,8 +106,8 @@ def column_records(schema: pa.Schema) -> list[ColumnRecord]:
         ColumnRecord(
             name=field.name,
             type=str(field.type),
-            unit=(field.metadata or {}).get(b"unit", ""),
-            description=(field.metadata or {}).get(b"description", ""),
+            unit=label(field, "unit"),
+            description=label(field, "description"),
         )
         for field in schema
     ]

@@ -36,10 +36,7 @@ class Counts:
         return cls(
             _count_words(estimates.status, Status),
             _count_words(estimates.star_type, StarType),
-            {
-                str(f.name).lower(): int(np.count_nonzero(flags & f.value))
-                for f in present
-            },
+            {f.word: int(np.count_nonzero(flags & f.value)) for f in present},
         )
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import Spread
 from stellar_dask.folders import INCOMPLETE_MARKER, Folder
 from stellar_dask.results.ledger import uncovered_inputs, with_parts
 from stellar_dask.results.part_check import part_fault

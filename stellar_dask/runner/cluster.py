@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from stellar_dask.callbacks import Say, quiet
 from stellar_dask.runner.settings import ClusterSettings
-from stellar_dask.runner.workers import InProcess, Say, Workers, quiet
+from stellar_dask.runner.workers import InProcess, Workers
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -15,11 +15,11 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm.core import CommClosedError
 
 from stellar_dask import __version__
-from stellar_dask.batches import Item, Outcome
+from stellar_dask.callbacks import Item, Outcome, Say
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.broadcast import ModelPlugin
-from stellar_dask.runner.workers import Say, Workers
+from stellar_dask.runner.workers import Workers
 
 # Enough to feed a large cluster and to make an adaptive one grow, while the
 # scheduler's memory stays the same however long the plan is.

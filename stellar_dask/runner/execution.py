@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from stellar_dask.errors import IncompleteError, InputError
-from stellar_dask.locks import locked
+from stellar_dask.locks import Lock, locked
 from stellar_dask.results.ledger import close_ledger, open_ledger, with_parts
 from stellar_dask.results.part import result_schema
 from stellar_dask.results.provenance import (
@@ -46,9 +46,9 @@ def run_job(
         request = resolve(job, observer, overwrite=overwrite)
         folder = request.folder
         resume.refuse_foreign_files(folder)
-        with locked(folder) as lock_name:
+        with locked(folder) as lock:
             started = now()
-            run = _Run(request, observer, lock_name, overwrite)
+            run = _Run(request, observer, lock, overwrite)
             if run.earlier and run.is_already_done():
                 observer.say("This job is already complete.")
                 return Result(folder, run.earlier)
@@ -66,7 +66,7 @@ class _Run:
     """One sitting of a job, in a folder whose lock is held."""
 
     def __init__(
-        self, request: Request, observer: Observer, lock_name: str, overwrite: bool
+        self, request: Request, observer: Observer, lock: Lock, overwrite: bool
     ) -> None:
         self.request = request
         self.observer = observer
@@ -78,7 +78,7 @@ class _Run:
         if self.is_replacing:
             self.store = staging_store(self.folder)
             self.earlier = resume.earlier_run(self.store)
-        self.destination = Destination(self.store, self.folder, lock_name)
+        self.destination = Destination(self.store, lock)
         if self.earlier:
             self._drop_or_refuse(
                 resume.setting_differences(self.earlier, self.provenance, request.files)

@@ -8,8 +8,8 @@ from itertools import chain
 
 import pyarrow as pa
 
-from stellar_dask.batches import Spread
-from stellar_dask.catalogs.reading import merge_carried
+from stellar_dask.callbacks import Spread
+from stellar_dask.catalogs.carried import merge_carried
 from stellar_dask.catalogs.source import ColumnUse, InputFile, ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord

@@ -8,7 +8,7 @@ from stellar_dask.catalogs.source import InputFile
 from stellar_dask.errors import ClusterError
 from stellar_dask.runner.scoring import Destination
 from stellar_dask.runner.workers import Workers
-from stellar_dask.storage import locate, storage_errors
+from stellar_dask.storage import locate, parent, storage_errors
 
 
 def check_workers(
@@ -16,7 +16,7 @@ def check_workers(
 ) -> None:
     """Each task checks the destination again, which covers workers that join late."""
     # One file stands for its folder; the survey then opens every one.
-    samples = {file.url.rpartition("/")[0]: file for file in files}
+    samples = {parent(file.url): file for file in files}
     workers.check(partial(_probe, destination, list(samples.values())[:10]))
 
 
@@ -32,8 +32,9 @@ def _probe(destination: Destination, files: Sequence[InputFile]) -> None:
                 f"A worker does not see the same {file.url} as this machine. Put the "
                 "inputs on a file system that all share, or in an object store."
             )
-    with storage_errors(destination.folder.url):
+    folder = destination.lock.folder
+    with storage_errors(folder.url):
         destination.check()
         name = f".probe.{secrets.token_hex(4)}.tmp"
-        destination.folder.write(name, "")
-        destination.folder.remove(name)
+        folder.write(name, "")
+        folder.remove(name)

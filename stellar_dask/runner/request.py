@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from stellar_dask import __version__
+from stellar_dask.callbacks import OnProgress, Say, quiet
 from stellar_dask.catalogs.archive.record import FetchRecord, load_record
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.source import InputFile, ReadOptions
@@ -18,8 +19,7 @@ from stellar_dask.inference.model_file import load_model
 from stellar_dask.results.provenance import ModelRecord, Provenance, Settings
 from stellar_dask.results.store import MOST_FILES
 from stellar_dask.runner.job import Job
-from stellar_dask.runner.workers import Say, quiet
-from stellar_dask.storage import absolute
+from stellar_dask.storage import absolute, parent
 
 # Below this, the work takes less time than starting a local cluster.
 SMALL_INPUT_BYTES = 64 * 2**20
@@ -28,7 +28,7 @@ CITATIONS = (
     "For Gaia data: Gaia Collaboration 2016, A&A 595, A1, and 2023, A&A 674, A1",
 )
 
-Progress = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+Progress = Callable[[str], AbstractContextManager[OnProgress]]
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
 
 def _fetch_records(files: list[InputFile]) -> Iterator[FetchRecord]:
     """How each fetched input folder was made. One that has lost rows is refused."""
-    for url in dict.fromkeys(file.url.rpartition("/")[0] for file in files):
+    for url in dict.fromkeys(parent(file.url) for file in files):
         if record := load_record(Folder(url)):
             if altered := record.altered_pieces(Folder(url)):
                 raise InputError(

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from stellar_dask import __version__
-from stellar_dask.batches import arrow_array, arrow_strings
+from stellar_dask.arrow import arrow_array, arrow_strings
 from stellar_dask.catalogs.reading import read_piece
 from stellar_dask.catalogs.source import Batch, Layout, Piece
 from stellar_dask.errors import ClusterError, InputError
-from stellar_dask.folders import Folder
+from stellar_dask.locks import Lock
 from stellar_dask.results.part import encoded_schema, result_schema, write_part
 from stellar_dask.results.receipt import Counts, Receipt, Span
 from stellar_dask.results.store import PartStore, part_name
@@ -49,22 +49,17 @@ class Destination:
     """Where a run's parts go, and the lock by which a worker knows the place."""
 
     store: PartStore
-    folder: Folder
-    lock_name: str
+    lock: Lock
     version: str = __version__
 
     def check(self) -> None:
-        """Refuse a worker that has its own disk, or whose run has ended."""
+        """Refuse a worker that is of another release, or cannot see the lock."""
         if self.version != __version__:
             raise ClusterError(
                 f"A worker has stellar-dask {__version__}, but this is version "
                 f"{self.version}. Install the same version on every worker."
             )
-        if not self.folder.has(self.lock_name):
-            raise ClusterError(
-                f"A worker does not see the same {self.folder.url} as this machine. "
-                "Write to a file system that all share, or to an object store."
-            )
+        self.lock.check()
 
 
 @dataclass
@@ -79,7 +74,7 @@ def score_chunk(scoring: Scoring, destination: Destination, chunk: Chunk) -> Sco
     """A bad file in the chunk costs only itself: its neighbours get their own parts."""
     scored = Scored()
     waiting = [chunk]
-    with storage_errors(destination.folder.url):
+    with storage_errors(destination.lock.folder.url):
         destination.check()
         while waiting:
             part = PartRows(scoring, waiting.pop())

@@ -7,15 +7,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager
 from typing import Any
 
-from stellar_dask.batches import Item, Outcome
+from stellar_dask.callbacks import Item, Outcome
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.resident import resident
-
-Say = Callable[[str], None]
-
-
-def quiet(*_: object) -> None:
-    """The default for callbacks that tell the user something."""
 
 
 class Workers(ABC):

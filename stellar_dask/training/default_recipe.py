@@ -1,7 +1,7 @@
 """The recipe of the shipped model."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import Say, Spread
 from stellar_dask.inference import blend
 from stellar_dask.inference.blend import Relations
 from stellar_dask.inference.kernel import COORDINATES, Kernel
@@ -79,9 +79,7 @@ class Training:
     effort: float = 1.0
 
 
-def train_default(
-    training: Training, spread: Spread, say: Callable[[str], None]
-) -> bytes:
+def train_default(training: Training, spread: Spread, say: Say) -> bytes:
     """The content of a model file."""
     # Reading everything here finds a missing file before any work is spent.
     physics = load_physics(training)

@@ -1,10 +1,11 @@
 """Score any model on a table that holds reference values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 import pandas as pd
 
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.inference.model import Predictor
@@ -65,7 +66,7 @@ def evaluate_table(
     predictor: Predictor,
     options: ReadOptions,
     parallax_offset_mas: float,
-    say: Callable[[str], None],
+    say: Say,
 ) -> Evaluation:
     """Read and score the table as `run` would; the model never sees the references."""
     parts = []

@@ -1,7 +1,6 @@
 """Fit level 1 of a model to the user's own measured stars."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.inference.default import DefaultPredictor
@@ -42,7 +42,7 @@ def train_on_table(
     options: ReadOptions,
     offset_mas: float,
     seed: int,
-    say: Callable[[str], None],
+    say: Say,
 ) -> Refinement:
     """Move `base` towards the table's stars, where in the HR diagram it has any."""
     if not isinstance(base.predictor, DefaultPredictor):
@@ -77,7 +77,7 @@ def train_on_table(
     return Refinement(content, len(stars), errors)
 
 
-def _read(path: str, options: ReadOptions, say: Callable[[str], None]) -> pd.DataFrame:
+def _read(path: str, options: ReadOptions, say: Say) -> pd.DataFrame:
     """The rows that have a reference value and that the reader found sound."""
     parts = [pd.DataFrame(columns=references.QUANTITIES, dtype=float)]
     for stars, truth in references.read_references(path, options, say):

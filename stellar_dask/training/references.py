@@ -1,13 +1,15 @@
 """Reference masses, radii and types, read from a table beside the model's inputs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from stellar_dask.arrow import label
 from stellar_dask.batches import Stars
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.carried import free_name, require_found
 from stellar_dask.catalogs.files import find_files
@@ -23,7 +25,7 @@ REFERENCE_COLUMNS = ("true_mass", "true_radius", "true_type")
 
 
 def read_references(
-    path: str, options: ReadOptions, say: Callable[[str], None]
+    path: str, options: ReadOptions, say: Say
 ) -> Iterator[tuple[Stars, pd.DataFrame]]:
     """Batches of stars, each with its `REFERENCE_COLUMNS`, null where not given.
 
@@ -59,8 +61,7 @@ def _references(
         if carried not in batch.carried:
             continue
         array = cells.whole(batch.carried[carried])
-        metadata = layout.carried.field(carried).metadata or {}
-        unit = metadata.get(b"unit", b"").decode(errors="replace")
+        unit = label(layout.carried.field(carried), "unit")
         unit = options.units.get(name, options.units.get(column, unit))
         try:
             if name == "true_type":

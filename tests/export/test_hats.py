@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 from astropy.coordinates import SkyCoord
 
+from stellar_dask.callbacks import quiet
 from stellar_dask.errors import ClusterError, IncompleteError, ResultError
 from stellar_dask.results.export import hats, tile_tasks
 from stellar_dask.results.result import open_result
-from stellar_dask.runner.workers import quiet
 from tests.export.support import ODD_ID, awkward_result, command, make_incomplete
 from tests.runner.support import run
 from tests.support import cli

@@ -2,13 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.batches import arrow_array, arrow_field
+from stellar_dask.arrow import arrow_array, arrow_field
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.archive.client import Client
 from stellar_dask.catalogs.archive.services import SERVICES
@@ -109,9 +110,7 @@ def choose_columns(
     return Pull(settings, source, references, recipe, inputs, pulled, extra_columns)
 
 
-def report_absent(
-    pull: Pull, wanted: frozenset[str], say: Callable[[str], None]
-) -> None:
+def report_absent(pull: Pull, wanted: frozenset[str], say: Say) -> None:
     """Name Gaia's columns that the model would use, but this table has not."""
     gaias = [name for name in wanted if re.match("parallax|ruwe|phot_|bp_rp", name)]
     if absent := sorted(set(gaias) - set(pull.inputs)):

@@ -18,6 +18,7 @@ from astroquery.utils.tap.conn.tapconn import TapConn
 from astroquery.utils.tap.core import TapPlus
 
 from stellar_dask import __version__
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs.archive import answers
 from stellar_dask.catalogs.archive.credentials import Credentials
 from stellar_dask.catalogs.archive.faults import (
@@ -51,9 +52,7 @@ class Reply:
 class Connection:
     """Shared by all of a fetch's threads; `close` makes them give up."""
 
-    def __init__(
-        self, url: str, timeout_seconds: float, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, url: str, timeout_seconds: float, say: Say) -> None:
         self.url = url
         self.timeout_seconds = timeout_seconds
         self.say = say

@@ -1,11 +1,11 @@
 """The user's login, and the rule for where it may be sent."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from stellar_dask.callbacks import Say
 from stellar_dask.catalogs.archive.services import SERVICES
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import SettingsError
@@ -23,9 +23,7 @@ class Credentials:
     origin: str
 
 
-def find_credentials(
-    settings: ArchiveSettings, say: Callable[[str], None]
-) -> Credentials | None:
+def find_credentials(settings: ArchiveSettings, say: Say) -> Credentials | None:
     """The login for this service, or None to fetch anonymously."""
     service = urlsplit(settings.service_url)
     if settings.credentials_file:

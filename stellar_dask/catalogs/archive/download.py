@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +13,8 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stellar_dask.batches import pandas_metadata
+from stellar_dask.arrow import pandas_metadata
+from stellar_dask.callbacks import OnProgress
 from stellar_dask.catalogs.archive.client import Client
 from stellar_dask.catalogs.archive.columns import choose_columns, report_absent
 from stellar_dask.catalogs.archive.connection import Connection
@@ -95,9 +96,7 @@ class Download:
             pieces=[span],
         )
 
-    def complete(
-        self, record: FetchRecord, on_progress: Callable[[int, int], None]
-    ) -> None:
+    def complete(self, record: FetchRecord, on_progress: OnProgress) -> None:
         """Fetch what the folder lacks, and finish the record."""
         if record.adql != self._selection.adql:
             raise ResultError(
@@ -114,9 +113,7 @@ class Download:
             raise ArchiveError(f"{error}\n{kept}") from error
         self._finish(record)
 
-    def _fetch_missing(
-        self, record: FetchRecord, on_progress: Callable[[int, int], None]
-    ) -> None:
+    def _fetch_missing(self, record: FetchRecord, on_progress: OnProgress) -> None:
         missing = [span for span in record.pieces if not self._is_whole(span)]
         done = record.rows - sum(span.rows for span in missing)
         on_progress(done, record.rows)

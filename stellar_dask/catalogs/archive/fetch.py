@@ -1,11 +1,12 @@
 """Fetch a selection into a folder: every row, or an error with finished pieces kept."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from io import BufferedReader
 from typing import Any, cast
 
+from stellar_dask.callbacks import OnProgress, Say
 from stellar_dask.catalogs.archive.id_list import IdList, find_id_file, read_id_list
 from stellar_dask.catalogs.archive.record import (
     JOB_PREFIX,
@@ -35,8 +36,8 @@ def fetch(
     folder: str,
     wanted: frozenset[str],
     keep: Sequence[str],
-    on_progress: Callable[[int, int], None],
-    say: Callable[[str], None],
+    on_progress: OnProgress,
+    say: Say,
     *,
     overwrite: bool = False,
 ) -> FetchRecord:
@@ -131,7 +132,7 @@ def _earlier_record(
     return None if changes else record
 
 
-def _id_list(settings: ArchiveSettings, say: Callable[[str], None]) -> IdList | None:
+def _id_list(settings: ArchiveSettings, say: Say) -> IdList | None:
     if not settings.ids:
         return None
     release = settings.source_release

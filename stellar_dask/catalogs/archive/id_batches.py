@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from astropy.coordinates import angular_separation
 
-from stellar_dask.batches import arrow_array, arrow_strings
+from stellar_dask.arrow import arrow_array, arrow_strings
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.archive.client import Client
 from stellar_dask.catalogs.archive.columns import Pull

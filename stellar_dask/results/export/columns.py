@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stellar_dask.arrow import casts_to_text, label, plain_type
+
 _INTEGERS = (pa.int16(), pa.int32(), pa.int64())
 
 
@@ -23,11 +25,8 @@ class PlainColumn:
 
     @classmethod
     def of(cls, field: pa.Field) -> Self:
-        labels = field.metadata or {}
-        unit, description = (labels.get(key, b"") for key in (b"unit", b"description"))
-        return cls(
-            field.name, _plain_type(field.type), unit.decode(), description.decode()
-        )
+        kind = _narrowed(plain_type(field.type))
+        return cls(field.name, kind, label(field, "unit"), label(field, "description"))
 
     @property
     def is_text(self) -> bool:
@@ -40,7 +39,7 @@ class PlainColumn:
             if self.is_text and array.type.value_type == pa.string():
                 return array
             array = array.dictionary_decode()
-        if self.is_text and not _casts_to_text(array.type):
+        if self.is_text and not casts_to_text(array.type):
             return pa.array(map(_as_text, array.to_pylist()), pa.string())
         return array.cast(self.type)
 
@@ -110,17 +109,9 @@ def _holds(candidate: pa.DataType, original: pa.DataType, extent: Extent) -> boo
     )
 
 
-def _plain_type(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return _plain_type(kind.value_type)
-    if pa.types.is_float16(kind):
-        return pa.float32()
+def _narrowed(kind: pa.DataType) -> pa.DataType:
     tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     return kind if any(test(kind) for test in tests) else pa.string()
-
-
-def _casts_to_text(kind: pa.DataType) -> bool:
-    return not (pa.types.is_nested(kind) or "binary" in str(kind))
 
 
 def _as_text(value: object) -> str | None:

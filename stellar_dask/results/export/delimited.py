@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from stellar_dask.batches import arrow_strings
+from stellar_dask.arrow import arrow_strings
 from stellar_dask.results.export.columns import PlainColumn
 from stellar_dask.results.export.encoding import Labels
 

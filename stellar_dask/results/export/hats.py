@@ -1,7 +1,6 @@
 """A result as a HATS catalogue, which LSDB can cone-search and crossmatch."""
 
 import re
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -11,15 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask import __version__
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import OnProgress, Spread
 from stellar_dask.errors import ResultError
 from stellar_dask.folders import Folder
-from stellar_dask.locks import LOCK_PREFIX, locked
+from stellar_dask.locks import LOCK_PREFIX, Lock, locked
 from stellar_dask.results.export.target import already_exists, refuse_harm_to_run
 from stellar_dask.results.export.tile_tasks import (
     Gathering,
     SortedRows,
-    Workshop,
     sort_part,
     write_tile,
 )
@@ -59,7 +57,7 @@ def export_hats(
     result: Result,
     url: str,
     workers: AbstractContextManager[Spread],
-    on_progress: Callable[[int, int], None],
+    on_progress: OnProgress,
     *,
     overwrite: bool = False,
 ) -> Catalogue:
@@ -70,12 +68,11 @@ def export_hats(
     _check_target(result, url, overwrite)
     parent, _, name = url.rpartition("/")
     folder = Folder(f"{parent}/.{name}.building")
-    with storage_errors(url), locked(folder) as lock_name:
-        workshop = Workshop(folder, lock_name)
+    with storage_errors(url), locked(folder) as lock:
         try:
             _clear(folder)
             with workers as spread:
-                builder = _Builder(result, workshop, spread, on_progress)
+                builder = _Builder(result, lock, spread, on_progress)
                 catalogue = builder.build()
             _write_description(folder, name, result, builder.schema, catalogue)
             _move(folder, Folder(url))
@@ -109,12 +106,12 @@ class _Builder:
     def __init__(
         self,
         result: Result,
-        workshop: Workshop,
+        lock: Lock,
         spread: Spread,
-        on_progress: Callable[[int, int], None],
+        on_progress: OnProgress,
     ) -> None:
         self.result = result
-        self.workshop = workshop
+        self.lock = lock
         self.spread = spread
         self.on_progress = on_progress
         self.moves = 0
@@ -131,7 +128,7 @@ class _Builder:
             *(_gathering(files, tile.path, *tile.keys) for tile in tiles),
         ]
         counts = []
-        task = partial(write_tile, self.workshop, self.schema)
+        task = partial(write_tile, self.lock, self.schema)
         for rows in self.spread(task, gatherings):
             counts.append(rows)
             self._advance(rows)
@@ -142,7 +139,7 @@ class _Builder:
 
     def _sort(self, stride: int) -> list[SortedRows]:
         parts = stored_parts(self.result)
-        task = partial(sort_part, self.workshop, stride)
+        task = partial(sort_part, self.lock, stride)
         files = []
         self._advance(0)
         for part, sorted_rows in zip(parts, self.spread(task, parts), strict=True):

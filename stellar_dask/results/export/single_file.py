@@ -1,12 +1,13 @@
 """A result as one file, streamed in input order."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 
 from stellar_dask import __version__
+from stellar_dask.callbacks import OnProgress
 from stellar_dask.folders import Folder
 from stellar_dask.results.export.columns import (
     PlainColumn,
@@ -29,7 +30,7 @@ def export_file(
     result: Result,
     url: str,
     format: str,
-    on_progress: Callable[[int, int], None],
+    on_progress: OnProgress,
     *,
     overwrite: bool = False,
 ) -> None:
@@ -38,7 +39,7 @@ def export_file(
     with storage_errors(url):
         encoding = _encoding(result, format)
         tables = _counted(_tables(result), result.provenance.rows, on_progress)
-        Folder(url.rpartition("/")[0] or "/").create()
+        Folder.around(url).create()
         with atomic_output(url) as file:
             for content in encoding.frame(_encoded_ahead(encoding, tables)):
                 file.write(content)
@@ -73,7 +74,7 @@ def _tables(result: Result, columns: Sequence[str] | None = None) -> Iterator[pa
 
 
 def _counted(
-    tables: Iterable[pa.Table], total: int, on_progress: Callable[[int, int], None]
+    tables: Iterable[pa.Table], total: int, on_progress: OnProgress
 ) -> Iterator[pa.Table]:
     done = 0
     on_progress(done, total)

@@ -4,46 +4,36 @@ The first sorts a part by position into small blocks; the second gathers the blo
 that touch one tile.
 """
 
-import base64
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from stellar_dask.batches import arrow_array
-from stellar_dask.errors import ClusterError
+from stellar_dask.arrow import arrow_array, joined
 from stellar_dask.folders import Folder
+from stellar_dask.locks import Lock
 from stellar_dask.results.export.tiling import (
     KEY_COLUMN,
     NO_POSITION,
     Keys,
     position_keys,
 )
+from stellar_dask.results.part import result_writer
 from stellar_dask.results.part_reading import StoredPart
 from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS
-from stellar_dask.storage import atomic_output, is_local, locate, storage_errors
+from stellar_dask.storage import (
+    atomic_output,
+    base_name,
+    is_local,
+    locate,
+    storage_errors,
+)
 
 SORTED_ROWS = 1_000_000
 BLOCK_ROWS = 4096
 ROW_GROUP_ROWS = 131_072
-
-
-@dataclass(frozen=True)
-class Workshop:
-    """The folder in which a catalogue is built, and the lock that marks it."""
-
-    folder: Folder
-    lock_name: str
-
-    def check(self) -> None:
-        if not self.folder.has(self.lock_name):
-            raise ClusterError(
-                f"A worker does not see the same {self.folder.url} as this machine. "
-                "Export to a file system that all share, or to an object store."
-            )
 
 
 @dataclass(frozen=True)
@@ -69,53 +59,43 @@ class Gathering:
     blocks: dict[str, range]
 
 
-def sort_part(workshop: Workshop, stride: int, part: StoredPart) -> list[SortedRows]:
+def sort_part(lock: Lock, stride: int, part: StoredPart) -> list[SortedRows]:
     """Sort the part's rows by position, sampling one key in every `stride`."""
-    stem = part.url.rpartition("/")[2].removesuffix(".parquet")
+    stem = base_name(part.url).removesuffix(".parquet")
     # Without a random start, many small parts would bias the sample.
     random = np.random.default_rng(list(stem.encode()))
     done = []
-    with storage_errors(workshop.folder.url):
-        workshop.check()
-        for index, table in enumerate(_joined(part.tables(most_rows=SORTED_ROWS))):
+    with storage_errors(lock.folder.url):
+        lock.check()
+        # Row groups are joined, so that a tile has fewer files to visit.
+        tables = joined(part.tables(most_rows=SORTED_ROWS), SORTED_ROWS)
+        for index, table in enumerate(tables):
             keys = position_keys(table["ra"].to_numpy(), table["dec"].to_numpy())
             order = np.argsort(keys, kind="stable")
             keys = keys[order]
             name = f"{stem}-{index}.arrow"
             rows = table.take(order).add_column(0, KEY_COLUMN, arrow_array(keys))
-            _write_blocks(workshop.folder.child(name), rows)
+            _write_blocks(lock.folder.child(name), rows)
             lasts = np.append(keys[BLOCK_ROWS - 1 : -1 : BLOCK_ROWS], keys[-1])
             sample = keys[random.integers(stride) :: stride].copy()
             done.append(SortedRows(name, keys[::BLOCK_ROWS].copy(), lasts, sample))
     return done
 
 
-def write_tile(workshop: Workshop, schema: pa.Schema, gathering: Gathering) -> int:
+def write_tile(lock: Lock, schema: pa.Schema, gathering: Gathering) -> int:
     """Write the tile, if it has any rows, and return how many."""
-    with storage_errors(workshop.folder.url):
-        workshop.check()
-        tables = _gathered(workshop.folder, gathering)
+    with storage_errors(lock.folder.url):
+        lock.check()
+        tables = _gathered(lock.folder, gathering)
         first = next(tables, None)
         if first is None:
             return 0
         tables = itertools.chain([first], tables)
         if gathering.start != NO_POSITION:  # Those can be many, and have no order.
             tables = iter([pa.concat_tables(tables).sort_by(KEY_COLUMN)])
-        url = workshop.folder.child(gathering.path)
-        Folder(url.rpartition("/")[0]).create()
+        url = lock.folder.child(gathering.path)
+        Folder.around(url).create()
         return _write_parquet(url, schema, first.schema, tables)
-
-
-def _joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Join row groups while they fit, so that a tile has fewer files to visit."""
-    waiting: list[pa.Table] = []
-    for table in tables:
-        if waiting and sum(map(len, waiting)) + len(table) > SORTED_ROWS:
-            yield pa.concat_tables(waiting)
-            waiting.clear()
-        waiting.append(table)
-    if waiting:
-        yield pa.concat_tables(waiting)
 
 
 def _write_blocks(url: str, table: pa.Table) -> None:
@@ -146,14 +126,12 @@ def _write_parquet(
     url: str, schema: pa.Schema, encoded: pa.Schema, tables: Iterable[pa.Table]
 ) -> int:
     rows = 0
-    words = [field.name for field in encoded if pa.types.is_dictionary(field.type)]
     with (
         atomic_output(url) as file,
-        pq.ParquetWriter(
+        result_writer(
             file,
+            schema,
             encoded,
-            store_schema=False,
-            use_dictionary=[*words, "flags"],
             compression={
                 n: "none" if n in ESTIMATE_COLUMNS else "snappy" for n in schema.names
             },
@@ -163,7 +141,4 @@ def _write_parquet(
         for table in tables:
             writer.write_table(table, row_group_size=ROW_GROUP_ROWS)
             rows += len(table)
-        # As in a part, words are written from their codes and read as plain strings.
-        stored = base64.b64encode(schema.serialize())
-        writer.add_key_value_metadata({**schema.metadata, b"ARROW:schema": stored})
     return rows

@@ -1,13 +1,13 @@
 """The report: tallied on workers, then drawn and written here."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import OnProgress, Spread
 from stellar_dask.folders import Folder
 from stellar_dask.pages import render_page
 from stellar_dask.results.part_reading import result_schema_of, stored_parts
@@ -21,7 +21,7 @@ from stellar_dask.schema import (
     StarType,
     Status,
 )
-from stellar_dask.storage import atomic_output, storage_errors
+from stellar_dask.storage import atomic_output, base_name, storage_errors
 
 FIRST_ROWS = 10
 MOST_LISTED = 20
@@ -31,19 +31,19 @@ def write_report(
     result: Result,
     spread: Spread = map,
     url: str | None = None,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> str:
     """Write the page to `url`, by default inside the result; return where it is."""
     url = url or result.folder.child(REPORT_NAME)
     first_rows = _first_rows(result)
     with storage_errors(url):
-        Folder(url.rpartition("/")[0] or "/").create()
+        Folder.around(url).create()
         # Opened first, so that a place that cannot be written wastes no work.
         with atomic_output(url) as file:
             histograms = sum_histograms(result, spread, on_progress)
             page = render_page(
                 "report.html",
-                name=result.folder.url.rpartition("/")[2],
+                name=base_name(result.folder.url),
                 folder=result.folder.url,
                 run=result.provenance,
                 first_rows=first_rows,
@@ -59,7 +59,7 @@ def write_report(
 def sum_histograms(
     result: Result,
     spread: Spread,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> dict[str, Counts]:
     histograms, parts, done = tally.empty_histograms(), stored_parts(result), 0
     for part, counted in zip(parts, spread(tally.tally_part, parts), strict=True):
@@ -72,7 +72,7 @@ def sum_histograms(
 
 def _tables(provenance: Provenance) -> dict[str, list[tuple[object, ...]]]:
     counts = provenance.counts
-    flags = {str(flag.name).lower(): text for flag, text in FLAG_DESCRIPTIONS.items()}
+    flags = {flag.word: text for flag, text in FLAG_DESCRIPTIONS.items()}
 
     def rows(found: dict[str, int], meanings: dict[str, str]) -> list[tuple[Any, ...]]:
         return [

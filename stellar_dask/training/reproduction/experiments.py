@@ -9,7 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
-from stellar_dask.batches import Spread, Stars
+from stellar_dask.batches import Stars
+from stellar_dask.callbacks import Spread
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.paper import ALL_INPUTS, INPUT_SETS, TARGETS
 from stellar_dask.training.metrics import Accuracy, accuracy

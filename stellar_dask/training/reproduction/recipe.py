@@ -11,7 +11,7 @@ import sklearn
 from scipy.spatial import ConvexHull
 from sklearn.pipeline import Pipeline
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import Spread
 from stellar_dask.inference.model_file import model_bytes
 from stellar_dask.inference.paper import (
     ALL_INPUTS,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import Spread
 from stellar_dask.pages import figure_png, render_page
 from stellar_dask.training.moya import paper_stars
 from stellar_dask.training.refit import refit_without

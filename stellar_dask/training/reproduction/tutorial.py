@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from stellar_dask.batches import Spread
+from stellar_dask.callbacks import Spread
 from stellar_dask.training.metrics import confusion_matrix
 from stellar_dask.training.reproduction.tutorial_network import (
     TYPES,
