@@ -1,26 +1,15 @@
 """`estimate`: a table in memory, or a Dask DataFrame, to the same kind of table."""
 
 import os
-import sys
 from collections.abc import Iterable, Mapping
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, TypeVar, overload
 
-import numpy as np
-import pyarrow as pa
-
-from stellar_dask.api import conversion
 from stellar_dask.api.arguments import column_names, keyword_hints, unit_names
 from stellar_dask.api.estimator import Estimator
-from stellar_dask.catalogs.judging import sample_columns
-from stellar_dask.catalogs.mapping import plan_recipe
-from stellar_dask.catalogs.memory import batch_from_table, to_arrow
+from stellar_dask.api.partitions import estimate_lazily
+from stellar_dask.api.tables import estimate_table, is_a
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import InputError
-from stellar_dask.inference.model import Model
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 AnyTable = TypeVar("AnyTable")
 
@@ -93,95 +82,6 @@ def estimate(
         options = ReadOptions(
             estimator.inputs, dict(columns or {}), unit_names(units), column_names(keep)
         )
-        if _is_a(table, "dask.dataframe", "DataFrame"):
-            return _estimate_lazily(table, estimator, options)
-        if _is_a(table, "astropy.table", "Row"):  # Only its table knows the units.
-            return _estimate(table.table[[table.index]], estimator, options)[0]
-        return _estimate(table, estimator, options)
-
-
-def _estimate(table: Any, estimator: Estimator, options: ReadOptions) -> Any:
-    return _like(table, estimator.table(batch_from_table(table, options)))
-
-
-def _is_a(table: object, module: str, name: str) -> bool:
-    """`isinstance`, without importing a library that the caller does not use."""
-    return isinstance(table, getattr(sys.modules.get(module), name, ()))
-
-
-def _like(given: Any, answers: pa.Table) -> Any:
-    if isinstance(given, pa.Table):
-        return conversion.as_arrow(answers)
-    if isinstance(given, pa.RecordBatch):
-        plain = conversion.as_arrow(answers)
-        arrays = [column.combine_chunks() for column in plain.columns]
-        return pa.RecordBatch.from_arrays(arrays, schema=plain.schema)
-    if _is_a(given, "pandas", "DataFrame"):
-        frame = conversion.as_pandas(answers)
-        frame.index = given.index
-        return frame
-    if _is_a(given, "pandas", "Series"):
-        return type(given)(_scalars(answers), name=given.name)
-    if _is_a(given, "astropy.table", "Table"):
-        return conversion.as_astropy(answers, _is_a(given, "astropy.table", "QTable"))
-    if isinstance(given, np.ndarray):
-        return conversion.as_astropy(answers).as_array()
-    if isinstance(given, Mapping) and any(map(_is_sequence, given.values())):
-        return conversion.as_arrays(answers)
-    return _scalars(answers)
-
-
-def _is_sequence(values: Any) -> bool:
-    is_sized = isinstance(values, list | tuple | pa.Array | pa.ChunkedArray)
-    return is_sized or np.ndim(values) > 0
-
-
-def _scalars(answers: pa.Table) -> dict[str, Any]:
-    (row,) = answers.to_pylist()
-    floats = (f.name for f in answers.schema if pa.types.is_floating(f.type))
-    return {**row, **{name: np.nan for name in floats if row[name] is None}}
-
-
-def _estimate_lazily(frame: Any, estimator: Estimator, options: ReadOptions) -> Any:
-    from stellar_dask.runner.dataframe import map_with_model
-
-    empty = frame._meta
-    meta = _estimate(empty, estimator, options)
-    task = partial(_estimate_partition, estimator.parallax_offset_mas, options, meta)
-    needed = _needed_columns(empty, options)
-    return map_with_model(frame[needed], task, estimator.model, meta)
-
-
-def _needed_columns(empty: "pd.DataFrame", options: ReadOptions) -> list[Any]:
-    """The columns worth reading; all, if the others say how these are to be read."""
-    schema = to_arrow(empty).schema
-    recipe, _ = plan_recipe(schema, options)
-    used = sample_columns(schema.names, recipe)
-    places = [at for at, name in enumerate(schema.names) if name in used]
-    try:
-        is_same = (
-            plan_recipe(pa.schema(schema[at] for at in places), options)[0] == recipe
-        )
-    except InputError:
-        is_same = False
-    return list(empty.columns[places] if is_same else empty.columns)
-
-
-def _estimate_partition(
-    parallax_offset_mas: float,
-    options: ReadOptions,
-    meta: "pd.DataFrame",
-    partition: "pd.DataFrame",
-    model: Model,
-) -> "pd.DataFrame":
-    with keyword_hints():
-        frame = _estimate(partition, Estimator(model, parallax_offset_mas), options)
-    if not frame.columns.equals(meta.columns):
-        raise InputError(
-            "The column taken for source_id holds names, not Gaia ids. Say so with "
-            'columns={"source_id": "", "name": "THE_COLUMN"}.'
-        )
-    other = {
-        name: kind for name, kind in meta.dtypes.items() if frame[name].dtype != kind
-    }
-    return frame.astype(other) if other else frame
+        if is_a(table, "dask.dataframe", "DataFrame"):
+            return estimate_lazily(table, estimator, options)
+        return estimate_table(table, estimator, options)

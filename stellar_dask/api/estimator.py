@@ -11,7 +11,7 @@ from stellar_dask.batches import Estimates, Stars
 from stellar_dask.errors import SettingsError
 from stellar_dask.inference.model import Model
 from stellar_dask.inference.model_file import load_model
-from stellar_dask.schema import PARALLAX_OFFSET_MAS
+from stellar_dask.schema import LARGEST_OFFSET_MAS, PARALLAX_OFFSET_MAS
 
 if TYPE_CHECKING:
     from stellar_dask.catalogs.source import Batch
@@ -29,10 +29,10 @@ class Estimator:
         """None stands for the shipped model, and for the stated zero point."""
         if parallax_offset_mas is None:
             parallax_offset_mas = PARALLAX_OFFSET_MAS
-        if not -1 <= parallax_offset_mas <= 1:
+        if not abs(parallax_offset_mas) <= LARGEST_OFFSET_MAS:
             raise SettingsError(
                 f"A parallax offset of {parallax_offset_mas} is not plausible. Give it "
-                "in milliarcseconds, between -1 and 1."
+                f"in milliarcseconds, within {LARGEST_OFFSET_MAS} of zero."
             )
         path = None if model is None else os.fspath(model)
         if path is None or os.path.isfile(path):

@@ -9,7 +9,7 @@ from stellar_dask.api.arguments import column_names, keyword_hints, unit_names
 from stellar_dask.api.reading import Result
 from stellar_dask.errors import SettingsError
 from stellar_dask.runner.execution import run_job
-from stellar_dask.runner.job import make_job
+from stellar_dask.runner.job import job_file_among, make_job
 from stellar_dask.runner.request import Observer
 
 if TYPE_CHECKING:
@@ -62,9 +62,7 @@ def run(
     if sum(place is not None for place in (client, workers, scheduler)) > 1:
         raise SettingsError("Give only one of client, workers and scheduler.")
     paths = _paths(inputs)
-    job_file = next((path for path in paths if path.lower().endswith(".toml")), None)
-    if job_file and len(paths) > 1:
-        raise SettingsError(f"{job_file}: give a job file alone.")
+    job_file = job_file_among(paths)
     settings = {
         "inputs": None if job_file else paths,
         "output": None if output is None else os.fspath(output),

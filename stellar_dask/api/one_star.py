@@ -32,8 +32,14 @@ _RANGES = {
     "dec": (-90, 90, "in degrees"),
     "ruwe": (0, 1000, "as Gaia gives it"),
 }
-_SYNONYMS = {"mh": "feh", "ag": "av"}
+_GSPPHOT = {"teff_gspphot": "teff", "ag_gspphot": "av"}
 _MOST_ERROR = 1e9
+_LACKING = (
+    Status.TOO_FEW_INPUTS,
+    Status.NO_PARALLAX,
+    Status.NO_MAGNITUDE,
+    Status.NO_COLOUR,
+)
 
 
 def mistakes(values: Mapping[str, float]) -> dict[str, str]:
@@ -48,8 +54,7 @@ def _mistake(name: str, values: Mapping[str, float]) -> str | None:
         if name.removesuffix("_error") not in values:
             return "An error needs its value too."
         return None if 0 <= value <= _MOST_ERROR else "Give an error of zero or more."
-    stem = name.removesuffix("_gspphot")
-    low, high, how = _RANGES[_SYNONYMS.get(stem, stem)]
+    low, high, how = _RANGES[_GSPPHOT.get(name, name)]
     if low <= value <= high:
         return None
     return f"Give it {how}: from {_plain(low)} to {_plain(high)}."
@@ -71,10 +76,7 @@ class Answer:
 
     @property
     def lacks_inputs(self) -> bool:
-        return self.status in (
-            *(Status.TOO_FEW_INPUTS, Status.NO_PARALLAX),
-            *(Status.NO_MAGNITUDE, Status.NO_COLOUR),
-        )
+        return self.status in _LACKING
 
     @property
     def route(self) -> str:

@@ -74,7 +74,7 @@ class _Columns:
             return pa.Table.from_arrays(arrays, names=names)
         values = [self._table[label] for label in labels]
         converted = list(map(_from_values, names, values))
-        return _broadcast(converted, [_is_scalar(each) for each in values])
+        return _broadcast(converted, [is_scalar(each) for each in values])
 
 
 def _names(table: Any) -> list[Any]:
@@ -103,7 +103,7 @@ def _from_series(series: Any) -> pa.Array:
     return from_objects(series)
 
 
-def _is_scalar(values: Any) -> bool:
+def is_scalar(values: Any) -> bool:
     is_sized = isinstance(values, list | tuple | pa.Array | pa.ChunkedArray)
     return not is_sized and np.ndim(values) == 0
 

@@ -40,21 +40,13 @@ def evaluate(
       stellar-dask evaluate measured.csv -o scores
       stellar-dask evaluate binaries.fits --column true_mass=M --model paper.model
     """
-    from stellar_dask.catalogs.source import ReadOptions
-    from stellar_dask.inference.model_file import load_model
-    from stellar_dask.runner.job import make_job
+    from stellar_dask.api.estimator import Estimator
     from stellar_dask.training.evaluation import evaluate_table
     from stellar_dask.training.exhibits import open_exhibit_folder, write_exhibits
 
-    # As a job, so that the offset is checked and defaulted as it is for `run`.
-    settings = {"inputs": tables, "output": ".", "parallax_offset": parallax_offset}
-    offset_mas = make_job(settings).parallax_offset
-    loaded = load_model(model)
-    reading = ReadOptions(
-        wanted=loaded.predictor.inputs,
-        columns=options.pairs("--column", column),
-        units=options.pairs("--unit", unit),
-    )
+    estimator = Estimator.load(model, parallax_offset)
+    loaded, offset_mas = estimator.model, estimator.parallax_offset_mas
+    reading = options.read_options(estimator.inputs, column, unit)
     evaluations = [
         evaluate_table(path, loaded.predictor, reading, offset_mas, say)
         for path in tables

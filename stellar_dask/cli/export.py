@@ -6,7 +6,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.progress import progress, say
-from stellar_dask.cli.result_work import Partial, workers_for
+from stellar_dask.cli.result_work import workers_for
 from stellar_dask.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def export(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace TARGET if it exists.")
     ] = False,
-    partial: Partial = False,
+    partial: options.Partial = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
@@ -68,10 +68,11 @@ def export(
 def _export_hats(
     result: "Result", url: str, cluster: "ClusterSettings", overwrite: bool
 ) -> None:
-    from stellar_dask.results.export import hats
+    from stellar_dask.results.export.hats import export_hats
+    from stellar_dask.results.export.hats_folder import UNPLACED_NAME
 
     with progress("rows") as on_progress:
-        catalogue = hats.export_hats(
+        catalogue = export_hats(
             result, url, workers_for(result, cluster), on_progress, overwrite=overwrite
         )
     tiles = catalogue.tile_rows
@@ -79,5 +80,5 @@ def _export_hats(
     if catalogue.unplaced_rows:
         print(
             f"Rows in no tile, for want of a position: {catalogue.unplaced_rows:,}. "
-            f"They are in {url}/{hats.UNPLACED_NAME}"
+            f"They are in {url}/{UNPLACED_NAME}"
         )

@@ -98,9 +98,17 @@ def fetch(
     if query and keep:
         raise SettingsError("--keep: a query names its own columns, and all are kept.")
     given = {
-        **{"cone": cone, "where": where, "ids": ids, "id_column": id_column},
-        **{"query": query, "flame": flame, "service": service, "tap_url": tap_url},
-        **{"table": table, "release": release, "credentials_file": credentials_file},
+        "cone": cone,
+        "where": where,
+        "ids": ids,
+        "id_column": id_column,
+        "query": query,
+        "flame": flame,
+        "service": service,
+        "tap_url": tap_url,
+        "table": table,
+        "release": release,
+        "credentials_file": credentials_file,
         "columns": options.pairs("--column", column),
         "units": options.pairs("--unit", unit),
         "timeout_seconds": timeout,

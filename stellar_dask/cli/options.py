@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.errors import SettingsError
+
+if TYPE_CHECKING:
+    from stellar_dask.catalogs.source import ReadOptions
 
 ResultFolder = Annotated[
     str, typer.Argument(metavar="OUT", help="A folder that `run` wrote.")
@@ -39,6 +42,16 @@ ParallaxOffset = Annotated[
         help="Zero point to subtract in place of ours; 0 if already corrected.",
     ),
 ]
+DataDir = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="Folder of training files, in place of STELLAR_DASK_DATA or the cache.",
+    ),
+]
+Partial = Annotated[
+    bool, typer.Option("--partial", help="Accept the rows of an unfinished result.")
+]
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -51,6 +64,14 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise SettingsError(f"{option} gives {name} twice. Keep one.")
     return found
+
+
+def read_options(
+    wanted: frozenset[str], column: list[str] | None, unit: list[str] | None
+) -> "ReadOptions":
+    from stellar_dask.catalogs.source import ReadOptions
+
+    return ReadOptions(wanted, pairs("--column", column), pairs("--unit", unit))
 
 
 def names(texts: list[str] | None) -> list[str] | None:

@@ -6,7 +6,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.progress import progress
-from stellar_dask.cli.result_work import Partial, workers_for
+from stellar_dask.cli.result_work import workers_for
 
 
 def report(
@@ -20,7 +20,7 @@ def report(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace FILE if it exists.")
     ] = False,
-    partial: Partial = False,
+    partial: options.Partial = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:

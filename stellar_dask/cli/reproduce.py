@@ -7,7 +7,6 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.progress import progress, say
-from stellar_dask.cli.train import DataDir
 
 if TYPE_CHECKING:
     from stellar_dask.callbacks import Item, Outcome
@@ -20,7 +19,7 @@ def reproduce(
             "--output", "-o", metavar="DIR", help="Folder for tables, figures and page."
         ),
     ],
-    data_dir: DataDir = None,
+    data_dir: options.DataDir = None,
     seed: Annotated[
         int,
         typer.Option(

@@ -1,10 +1,8 @@
-"""What `export` and `report` share."""
+"""The workers on which `export` and `report` go through a result."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from stellar_dask.cli.progress import say
 
@@ -13,9 +11,6 @@ if TYPE_CHECKING:
     from stellar_dask.results.result import Result
     from stellar_dask.runner.settings import ClusterSettings
 
-Partial = Annotated[
-    bool, typer.Option("--partial", help="Accept the rows of an unfinished result.")
-]
 # Below this, a few threads finish before a local cluster would repay its start.
 SMALL_RESULT_ROWS = 50_000_000
 

@@ -66,14 +66,10 @@ def run(
       stellar-dask run jobs/cone.toml --workers 4
     """
     from stellar_dask.runner.execution import run_job
-    from stellar_dask.runner.job import make_job
+    from stellar_dask.runner.job import job_file_among, make_job
     from stellar_dask.runner.request import Observer
 
-    job_file = next((name for name in inputs if name.lower().endswith(".toml")), None)
-    if job_file and len(inputs) > 1:
-        raise SettingsError(
-            f"{job_file}: give a job file alone, with its inputs in it."
-        )
+    job_file = job_file_among(inputs)
     if tap_url and not job_file:
         raise SettingsError(
             "--tap-url goes with a job file that has an [archive] table."

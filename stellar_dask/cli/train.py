@@ -1,6 +1,7 @@
 """`stellar-dask train`: build a model file."""
 
 import os
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,14 +11,6 @@ import typer
 from stellar_dask.cli import options
 from stellar_dask.cli.progress import say
 from stellar_dask.errors import SettingsError
-
-DataDir = Annotated[
-    str | None,
-    typer.Option(
-        metavar="DIR",
-        help="Folder of training files, in place of STELLAR_DASK_DATA or the cache.",
-    ),
-]
 
 
 class Recipe(StrEnum):
@@ -36,7 +29,7 @@ def train(
     recipe: Annotated[
         Recipe, typer.Option(help="Ours, or the stacks of the paper.")
     ] = Recipe.DEFAULT,
-    data_dir: DataDir = None,
+    data_dir: options.DataDir = None,
     exclude: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Stars never to fit, one name to a line."),
@@ -71,37 +64,38 @@ def train(
       stellar-dask train -o rebuilt.model
       stellar-dask train --recipe paper -o paper.model
     """
-    from stellar_dask.runner.job import make_job
     from stellar_dask.storage import absolute, atomic_output, storage_errors
 
-    is_paper = recipe is Recipe.PAPER
-    if table is None:
-        unused: dict[str, object] = {
-            "--model": model,
-            "--column": column,
-            "--unit": unit,
-        }
-        _refuse("without a table", {**unused, "--parallax-offset": parallax_offset})
-        _refuse("with --recipe paper", {"--effort": effort if is_paper else None})
+    for_table = {
+        "--model": model,
+        "--column": column,
+        "--unit": unit,
+        "--parallax-offset": parallax_offset,
+    }
+    for_rebuilding = {
+        "--recipe paper": recipe if recipe is Recipe.PAPER else None,
+        "--exclude": exclude,
+        "--effort": effort,
+        "--workers": workers,
+    }
+    if table is not None:
+        _refuse("with a table", for_rebuilding)
     else:
-        unused = {"--recipe paper": is_paper or None, "--exclude": exclude}
-        _refuse("with a table", {**unused, "--effort": effort, "--workers": workers})
+        _refuse("without a table", for_table)
+        if recipe is Recipe.PAPER:
+            _refuse("with --recipe paper", {"--effort": effort})
     target = absolute(output)
     _check_target(target, overwrite)
     if table is None:
         content = _rebuild(recipe, data_dir, exclude, seed, effort or 1, workers)
     else:
-        # As a job, so that the offset is checked and defaulted as it is for `run`.
-        job = {"inputs": [table], "output": ".", "parallax_offset": parallax_offset}
-        content = _refine(
-            table, model, column, unit, make_job(job).parallax_offset, seed
-        )
+        content = _refine(table, model, column, unit, parallax_offset, seed)
     with storage_errors(target), atomic_output(target) as file:
         file.write(content)
     print(f"Wrote {output}. Use it with: stellar-dask run --model {output} ...")
 
 
-def _refuse(when: str, settings: dict[str, object]) -> None:
+def _refuse(when: str, settings: Mapping[str, object]) -> None:
     for name, value in settings.items():
         if value is not None:
             raise SettingsError(f"{name} has no use {when}. Leave it out.")
@@ -157,20 +151,17 @@ def _refine(
     model: str | None,
     column: list[str] | None,
     unit: list[str] | None,
-    offset_mas: float,
+    parallax_offset: float | None,
     seed: int,
 ) -> bytes:
-    from stellar_dask.catalogs.source import ReadOptions
-    from stellar_dask.inference.model_file import load_model
+    from stellar_dask.api.estimator import Estimator
     from stellar_dask.training.own_table import train_on_table
 
-    base = load_model(model)
-    reading = ReadOptions(
-        wanted=base.predictor.inputs,
-        columns=options.pairs("--column", column),
-        units=options.pairs("--unit", unit),
+    base = Estimator.load(model, parallax_offset)
+    reading = options.read_options(base.inputs, column, unit)
+    refinement = train_on_table(
+        base.model, table, reading, base.parallax_offset_mas, seed, say
     )
-    refinement = train_on_table(base, table, reading, offset_mas, seed, say)
     print(f"Fitted to {refinement.stars:,} stars. Mean error on stars held out:")
     for quantity, before, after in refinement.errors.itertuples():
         print(f"  {quantity}: {after:.2f}% ({before:.2f}% before)")

@@ -6,10 +6,22 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
+from stellar_dask.folders import INCOMPLETE_MARKER
 from stellar_dask.results.provenance import Provenance, write_provenance
 from stellar_dask.results.receipt import Counts, Receipt, Span
 from stellar_dask.results.store import PartStore
 from stellar_dask.storage import locate
+
+
+def as_found(store: PartStore, stored: Provenance) -> Provenance:
+    """The provenance with the parts that are there; complete only if all still are."""
+    found = with_parts(stored, committed_parts(store, stored))
+    found.complete = (
+        stored.complete
+        and found.parts == stored.parts
+        and not store.folder.has(INCOMPLETE_MARKER)
+    )
+    return found
 
 
 def committed_parts(store: PartStore, provenance: Provenance) -> list[Receipt]:

@@ -2,7 +2,7 @@
 
 from stellar_dask.folders import Folder
 from stellar_dask.locks import holders
-from stellar_dask.results.ledger import committed_parts, with_parts
+from stellar_dask.results.ledger import as_found
 from stellar_dask.results.provenance import PROVENANCE_NAME, read_provenance
 from stellar_dask.results.replacement import staging_store
 from stellar_dask.results.result import Result, open_result
@@ -18,10 +18,8 @@ def current_state(location: str) -> tuple[str, Result | None]:
             return f"Running ({writer}), planning its chunks", None
         staged = staging_store(folder)
         if writer and (next_run := read_provenance(staged.folder)):
-            next_run = with_parts(next_run, committed_parts(staged, next_run))
-            return f"Running ({writer}), to replace the result", Result(
-                folder, next_run
-            )
+            so_far = Result(folder, as_found(staged, next_run))
+            return f"Running ({writer}), to replace the result", so_far
     result = open_result(location, partial=True)
     if result.provenance.complete:
         return "Complete", result

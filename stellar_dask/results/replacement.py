@@ -7,10 +7,8 @@ from stellar_dask.results.provenance import (
     Provenance,
     write_provenance,
 )
-from stellar_dask.results.store import PartStore
+from stellar_dask.results.store import REPORT_NAME, PartStore
 from stellar_dask.storage import locate
-
-REPORT_NAME = "_report.html"
 
 
 def staging_store(folder: Folder) -> PartStore:

@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.folders import INCOMPLETE_MARKER, Folder
-from stellar_dask.results.ledger import committed_parts, with_parts
+from stellar_dask.folders import Folder
+from stellar_dask.results.ledger import as_found
 from stellar_dask.results.provenance import (
     PROVENANCE_NAME,
     Provenance,
@@ -43,13 +43,7 @@ def open_result(location: str | os.PathLike[str], *, partial: bool = False) -> R
     """Open a result, refusing an unfinished or damaged one unless `partial`."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
-        stored = stored_provenance(folder)
-        provenance = with_parts(stored, committed_parts(PartStore(folder), stored))
-        provenance.complete = (
-            stored.complete
-            and provenance.parts == stored.parts
-            and not folder.has(INCOMPLETE_MARKER)
-        )
+        provenance = as_found(PartStore(folder), stored_provenance(folder))
     if not provenance.complete and not partial:
         raise IncompleteError(
             f"{folder.url} is incomplete: it holds {provenance.rows:,} of "

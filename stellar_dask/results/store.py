@@ -12,11 +12,17 @@ from stellar_dask.storage import atomic_output
 
 PART_NAME = re.compile(r"part-\d{6}-\d{6}\.parquet")
 MOST_FILES = 1_000_000
+REPORT_NAME = "_report.html"
 
 
 def part_name(file: int, piece: int) -> str:
     """Named for its first piece, so that every reader keeps the input's order."""
     return f"part-{file:06d}-{piece:06d}.parquet"
+
+
+def is_seen_by_readers(name: str) -> bool:
+    """Whether pandas, Dask or DuckDB would take this entry for part of the result."""
+    return name.endswith(".parquet") or not name.startswith(("_", "."))
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from stellar_dask.folders import INCOMPLETE_MARKER, Folder
 from stellar_dask.results.ledger import uncovered_inputs, with_parts
 from stellar_dask.results.part_check import part_fault
 from stellar_dask.results.provenance import Provenance
+from stellar_dask.results.store import is_seen_by_readers
 
 
 def faults(folder: Folder, provenance: Provenance, spread: Spread) -> Iterator[str]:
@@ -34,11 +35,6 @@ def faults(folder: Folder, provenance: Provenance, spread: Spread) -> Iterator[s
     for part, fault in zip(present, spread(check, present), strict=True):
         if fault:
             yield f"{part.name} {fault}"
-
-
-def is_seen_by_readers(name: str) -> bool:
-    """Whether pandas, Dask or DuckDB would take this entry for part of the result."""
-    return name.endswith(".parquet") or not name.startswith(("_", "."))
 
 
 def _provenance_faults(provenance: Provenance) -> Iterator[str]:

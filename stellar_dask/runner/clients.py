@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import multiprocessing
 import os
 import sys
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from distributed import Client, LocalCluster
 from distributed.system import MEMORY_LIMIT
 
 from stellar_dask.errors import ClusterError
+from stellar_dask.runner.fork_server import start_method
 from stellar_dask.runner.settings import LOOPBACK, ClusterSettings
 
 WORKER_BYTES = 2**30
@@ -79,12 +79,9 @@ def machine_workers() -> int:
 
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
-    is_forking = multiprocessing.get_start_method(allow_none=True) == "forkserver"
     config = {
         "distributed.worker.profile.enabled": False,
-        "distributed.worker.multiprocessing-method": "forkserver"
-        if is_forking
-        else "spawn",
+        "distributed.worker.multiprocessing-method": start_method(),
         # Idle polling would take a twentieth of a two-core machine.
         "distributed.admin.tick.interval": "500ms",
         "distributed.admin.system-monitor.interval": "2s",

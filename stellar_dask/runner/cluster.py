@@ -1,19 +1,17 @@
 """Choosing a job's workers. Dask is imported only if a cluster is needed."""
 
-import multiprocessing
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from stellar_dask.callbacks import Say, quiet
+from stellar_dask.catalogs.archive.credentials import login_hidden
+from stellar_dask.runner.fork_server import start_fork_server
 from stellar_dask.runner.settings import ClusterSettings
 from stellar_dask.runner.workers import InProcess, Workers
 
 if TYPE_CHECKING:
     from distributed import Client
-
-ARCHIVE_LOGIN_PREFIX = "STELLAR_DASK_ARCHIVE_"
 
 
 @contextmanager
@@ -36,9 +34,9 @@ def open_workers(
             threads.pool.shutdown(cancel_futures=True)
         return
 
-    with _archive_login_hidden():
+    with login_hidden():
         if client is None and not settings.is_remote:
-            _start_fork_server()
+            start_fork_server()
         from stellar_dask.runner.clients import open_client
         from stellar_dask.runner.dask_workers import DaskWorkers
 
@@ -49,23 +47,3 @@ def open_workers(
             if kind != "local":
                 workers.check_versions()
             yield workers
-
-
-def _start_fork_server() -> None:
-    """If the program allows one, it imports for the workers while we import Dask."""
-    if multiprocessing.get_start_method(allow_none=True) == "forkserver":
-        from multiprocessing import forkserver
-
-        forkserver.set_forkserver_preload(["stellar_dask.runner.worker_start"])
-        forkserver.ensure_running()
-
-
-@contextmanager
-def _archive_login_hidden() -> Iterator[None]:
-    """Workers and batch jobs inherit the environment, and have no use for a login."""
-    names = [name for name in os.environ if name.startswith(ARCHIVE_LOGIN_PREFIX)]
-    hidden = {name: os.environ.pop(name) for name in names}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)

@@ -3,7 +3,7 @@
 import difflib
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -13,16 +13,13 @@ from pydantic_core import ErrorDetails
 from stellar_dask.catalogs.archive.settings import ArchiveSettings, Join
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import SettingsError
-from stellar_dask.runner.settings import (
-    PLACES,
-    ClusterSettings,
-    SlurmSettings,
-    StrictSettings,
-)
-from stellar_dask.schema import PARALLAX_OFFSET_MAS
+from stellar_dask.runner.settings import PLACES, ClusterSettings, SlurmSettings
+from stellar_dask.schema import LARGEST_OFFSET_MAS, PARALLAX_OFFSET_MAS
 from stellar_dask.storage import is_local
+from stellar_dask.strict import StrictSettings
 
 NonEmpty = Annotated[str, Field(min_length=1)]
+OffsetMas = Annotated[float, Field(ge=-LARGEST_OFFSET_MAS, le=LARGEST_OFFSET_MAS)]
 
 
 class Job(StrictSettings):
@@ -34,8 +31,7 @@ class Job(StrictSettings):
     units: dict[str, str] = Field(default_factory=dict)
     keep: tuple[str, ...] = ()
     format: str | None = None
-    # In mas: the bound catches an offset given in microarcseconds.
-    parallax_offset: Annotated[float, Field(ge=-1, le=1)] = PARALLAX_OFFSET_MAS
+    parallax_offset: OffsetMas = PARALLAX_OFFSET_MAS
     chunk_rows: Annotated[int, Field(ge=1, le=5_000_000)] = ReadOptions.chunk_rows
     cluster: ClusterSettings = ClusterSettings()
 
@@ -44,6 +40,15 @@ class Job(StrictSettings):
         if bool(self.inputs) == bool(self.archive):
             raise ValueError("give either inputs or an [archive] table")
         return self
+
+
+def job_file_among(inputs: Sequence[str]) -> str | None:
+    job_file = next((name for name in inputs if name.lower().endswith(".toml")), None)
+    if job_file and len(inputs) > 1:
+        raise SettingsError(
+            f"{job_file}: give a job file alone, with its inputs in it."
+        )
+    return job_file
 
 
 def make_job(options: Mapping[str, Any], job_file: str | None = None) -> Job:

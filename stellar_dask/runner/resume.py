@@ -6,22 +6,19 @@ from stellar_dask import __version__
 from stellar_dask.catalogs.source import InputFile
 from stellar_dask.errors import ResultError
 from stellar_dask.folders import INCOMPLETE_MARKER, Folder
-from stellar_dask.results.ledger import committed_parts, with_parts
+from stellar_dask.results.ledger import as_found
 from stellar_dask.results.provenance import Provenance, read_provenance
-from stellar_dask.results.store import PART_NAME, PartStore
-from stellar_dask.results.verification import is_seen_by_readers
+from stellar_dask.results.store import PART_NAME, PartStore, is_seen_by_readers
 from stellar_dask.runner.plan import first_and_count
 
 
 def earlier_run(store: PartStore) -> Provenance | None:
     """The run in this store with its committed parts, if it committed any."""
     stored = read_provenance(store.folder)
-    parts = committed_parts(store, stored) if stored else []
-    if not stored or not parts:
+    earlier = as_found(store, stored) if stored else None
+    if not earlier or not earlier.parts:
         return None
-    is_whole = parts == stored.parts and len(store.sizes()) == len(parts)
-    earlier = with_parts(stored, parts)
-    earlier.complete &= is_whole and not store.folder.has(INCOMPLETE_MARKER)
+    earlier.complete &= len(store.sizes()) == len(earlier.parts)
     return earlier
 
 

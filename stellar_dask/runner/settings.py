@@ -3,8 +3,6 @@
 from typing import Annotated, Self
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -12,17 +10,12 @@ from pydantic import (
 )
 
 from stellar_dask.errors import SettingsError
+from stellar_dask.strict import StrictSettings
 
 LOOPBACK = "127.0.0.1"
 
 # These are written into a batch script, where a space or a line break would be code.
 ScriptWord = Annotated[str, Field(pattern=r"^[\w.,:/@+-]+$")]
-
-
-class StrictSettings(BaseModel):
-    """Settings that refuse unknown keys."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class SlurmSettings(StrictSettings):

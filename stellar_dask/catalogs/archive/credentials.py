@@ -1,6 +1,8 @@
 """The user's login, and the rule for where it may be sent."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,9 +12,10 @@ from stellar_dask.catalogs.archive.services import SERVICES
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import SettingsError
 
-USER_VARIABLE = "STELLAR_DASK_ARCHIVE_USER"
-PASSWORD_VARIABLE = "STELLAR_DASK_ARCHIVE_PASSWORD"
-HOST_VARIABLE = "STELLAR_DASK_ARCHIVE_HOST"
+VARIABLE_PREFIX = "STELLAR_DASK_ARCHIVE_"
+USER_VARIABLE = f"{VARIABLE_PREFIX}USER"
+PASSWORD_VARIABLE = f"{VARIABLE_PREFIX}PASSWORD"
+HOST_VARIABLE = f"{VARIABLE_PREFIX}HOST"
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -46,6 +49,17 @@ def find_credentials(settings: ArchiveSettings, say: Say) -> Credentials | None:
             "Use the service's https:// address."
         )
     return credentials
+
+
+@contextmanager
+def login_hidden() -> Iterator[None]:
+    """Workers and batch jobs inherit the environment, and have no use for a login."""
+    names = [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _from_environment() -> Credentials | None:

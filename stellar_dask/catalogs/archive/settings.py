@@ -8,8 +8,6 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     StringConstraints,
     field_validator,
@@ -18,6 +16,7 @@ from pydantic import (
 
 from stellar_dask.catalogs.archive.services import SERVICES
 from stellar_dask.storage import is_local
+from stellar_dask.strict import StrictSettings
 
 _IDENTIFIER = r'([A-Za-z]\w*|"[^"\'\n]+")'
 
@@ -33,23 +32,16 @@ def _table_name(name: str) -> str:
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 TableName = Annotated[Text, AfterValidator(_table_name)]
-_STRICT = ConfigDict(
-    frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True
-)
 
 
-class Join(BaseModel):
+class Join(StrictSettings):
     """Columns of another table, matched to each source by its id."""
-
-    model_config = _STRICT
 
     table: TableName
     columns: Annotated[tuple[Text, ...], Field(min_length=1)]
 
 
-class ArchiveSettings(BaseModel):
-    model_config = _STRICT
-
+class ArchiveSettings(StrictSettings):
     cone: tuple[float, float, float] | None = None  # RA, Dec and radius, in degrees.
     where: Text | None = None
     ids: Text | None = None

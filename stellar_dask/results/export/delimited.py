@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from stellar_dask.arrow import arrow_strings
+from stellar_dask.catalogs.cells import NUMBER
 from stellar_dask.results.export.columns import PlainColumn
 from stellar_dask.results.export.encoding import Labels
 
 _FORMULA_START = r"^(\s*[=+@-]|[\t\r])"
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 class Csv:
@@ -35,7 +35,9 @@ class Csv:
         if values.type != pa.string():
             return values
         marked = pc.replace_substring_regex(values, _FORMULA_START, r"'\1")
-        return pc.if_else(pc.match_substring_regex(values, _NUMBER), values, marked)
+        return pc.if_else(
+            pc.match_substring_regex(values, f"^{NUMBER}$"), values, marked
+        )
 
 
 class Ecsv(Csv):

@@ -5,7 +5,7 @@ import os
 from stellar_dask.errors import ResultError, SettingsError
 from stellar_dask.results.provenance import PROVENANCE_NAME
 from stellar_dask.results.result import Result
-from stellar_dask.results.verification import is_seen_by_readers
+from stellar_dask.results.store import is_seen_by_readers
 from stellar_dask.storage import is_local, locate, storage_errors
 
 ENDINGS = {

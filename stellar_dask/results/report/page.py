@@ -12,10 +12,10 @@ from stellar_dask.folders import Folder
 from stellar_dask.pages import render_page
 from stellar_dask.results.part_reading import result_schema_of, stored_parts
 from stellar_dask.results.provenance import Provenance
-from stellar_dask.results.replacement import REPORT_NAME
 from stellar_dask.results.report import figures, tally
 from stellar_dask.results.report.tally import Counts
 from stellar_dask.results.result import Result
+from stellar_dask.results.store import REPORT_NAME
 from stellar_dask.schema import (
     FLAG_DESCRIPTIONS,
     StarType,
