@@ -32,14 +32,21 @@ class Row:
         ratio = self.ours / self.baseline
         cells = (
             self.work,
-            f"{float(f'{self.ours:.3g}'):g} {self.unit}",
-            f"{self.baseline_name}: {float(f'{self.baseline:.3g}'):g} {self.unit}",
-            f"{ratio:.2g}" if ratio < 0.1 else f"{ratio:.2f}",
-            f"{self.most:.3g}{' **missed**' * (ratio > self.most)}"
-            if self.most
-            else "",
+            self._amount(self.ours),
+            f"{self.baseline_name}: {self._amount(self.baseline)}",
+            f"{ratio:#.3g}",
+            self._target(ratio),
         )
         return f"| {' | '.join(cells)} |"
+
+    def _amount(self, value: float) -> str:
+        three_figures = float(f"{value:.3g}")
+        return f"{three_figures:g} {self.unit}"
+
+    def _target(self, ratio: float) -> str:
+        if self.most is None:
+            return ""
+        return f"{self.most:.3g}" + (" **missed**" if ratio > self.most else "")
 
 
 HEADER = "| Work | Ours | Baseline | Ratio | Target, at most |\n|---|---|---|---|---|"

@@ -21,7 +21,7 @@ from stellar_dask.inference.default import DefaultPredictor
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure
-from stellar_dask.training import assessment, measured
+from stellar_dask.training import assessment, star_names
 from stellar_dask.training.assessment import accuracy_of, cross_validate
 from stellar_dask.training.default_recipe import Training
 from stellar_dask.training.examples import estimates_of
@@ -57,7 +57,7 @@ class Measurements:
 
     def __init__(self, data: Path, excluded: Path) -> None:
         self._data = data
-        self._training = Training(data / "training", measured.read_names(excluded))
+        self._training = Training(data / "training", star_names.read_names(excluded))
         predictor = load_model().predictor
         assert isinstance(predictor, DefaultPredictor)
         self._predictor = predictor

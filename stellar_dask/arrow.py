@@ -11,9 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.schema import (
-    Column,
-)
+from stellar_dask.schema import Column
 
 
 def pandas_metadata(carried: pa.Schema) -> str:

@@ -7,6 +7,8 @@ from typing import Self
 # Gaia DR3 parallaxes read low; the offset is subtracted (Lindegren+2021, quasars).
 PARALLAX_OFFSET_MAS = -0.017
 LARGEST_OFFSET_MAS = 1  # Catches an offset given in microarcseconds.
+# What follows a name in the columns of its median and its two bounds.
+INTERVAL_ENDS = ("", "_lower", "_upper")
 
 
 @dataclass(frozen=True)

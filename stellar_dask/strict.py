@@ -1,9 +1,6 @@
 """What every table of a job file has in common."""
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-)
+from pydantic import BaseModel, ConfigDict
 
 
 class StrictSettings(BaseModel):

@@ -8,7 +8,14 @@ import numpy as np
 
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.batches import Stars
-from stellar_dask.schema import FLAG_DESCRIPTIONS, Flag, Route, StarType, Status
+from stellar_dask.schema import (
+    FLAG_DESCRIPTIONS,
+    INTERVAL_ENDS,
+    Flag,
+    Route,
+    StarType,
+    Status,
+)
 
 ENOUGH = (
     "a temperature with a luminosity or a surface gravity; or G with a colour or a "
@@ -86,7 +93,7 @@ class Answer:
     def intervals(self) -> dict[str, tuple[str, str, str]]:
         """The median and the two bounds of the mass and the radius, where known."""
         return {
-            name: _rounded(*(self.row[name + end] for end in ("", "_lower", "_upper")))
+            name: _rounded(*(self.row[name + end] for end in INTERVAL_ENDS))
             for name in ("mass", "radius")
             if self.row[name] is not None
         }

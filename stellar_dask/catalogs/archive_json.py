@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from stellar_dask.arrow import described
 from stellar_dask.catalogs.faults import damaged
-from stellar_dask.catalogs.formats import Header, read_whole
+from stellar_dask.catalogs.formats import Header
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.numpy_columns import from_objects
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.catalogs.streams import read_whole
 
 LIMIT_BYTES = 100_000_000
 

@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.dialect import Dialect, has_rows, read_top
-from stellar_dask.catalogs.formats import Header, open_stream
+from stellar_dask.catalogs.formats import Header
 from stellar_dask.catalogs.records import (
     CACHED_BYTES,
     LONGEST_ROW_BYTES,
@@ -24,6 +24,7 @@ from stellar_dask.catalogs.records import (
 )
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
 from stellar_dask.catalogs.standardise import MALFORMED_COLUMN
+from stellar_dask.catalogs.streams import open_stream
 from stellar_dask.errors import InputError
 
 BLOCK_BYTES = 1 << 21

@@ -44,6 +44,13 @@ def find_files(
     return list(found.values())
 
 
+def find_one_file(path: str, format: str | None = None) -> InputFile:
+    files = find_files([path], format)
+    if len(files) > 1:
+        raise InputError(f"{path}: this is {len(files)} files. Name one of them.")
+    return files[0]
+
+
 def describe_file(url: str) -> InputFile:
     """The file at exactly this absolute path or URL, as it is now."""
     with reading_errors(url):

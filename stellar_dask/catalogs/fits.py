@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from stellar_dask.arrow import arrow_array, described
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.faults import damaged
-from stellar_dask.catalogs.formats import BATCH_ROWS, Header, even_pieces, open_stream
+from stellar_dask.catalogs.formats import BATCH_ROWS, Header, even_pieces
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.numpy_columns import from_numpy
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.catalogs.streams import open_stream
 from stellar_dask.catalogs.text_types import text_as
 from stellar_dask.errors import InputError
 

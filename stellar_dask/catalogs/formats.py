@@ -1,14 +1,12 @@
 """The formats, their file endings, and what each one's reader offers."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, BinaryIO, Protocol, cast
+from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
-from stellar_dask import storage
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
 
@@ -68,15 +66,11 @@ class Reader(Protocol):
         """A piece's rows. The types say how text is best parsed, and bind no reader."""
 
 
-def format_by_ending(url: str) -> str | None:
-    name = url.lower().removesuffix(".gz").removesuffix(".gzip")
-    return _BY_ENDING.get(name[name.rfind(".") :])
-
-
 def format_of(url: str, chosen: str | None) -> str:
     if chosen is not None and chosen.lower() not in FORMATS:
         raise SettingsError(f"--format {chosen}: choose from {', '.join(FORMATS)}.")
-    name = chosen.lower() if chosen else format_by_ending(url)
+    unpacked = url.lower().removesuffix(".gz").removesuffix(".gzip")
+    name = chosen.lower() if chosen else _BY_ENDING.get(unpacked[unpacked.rfind(".") :])
     if name is None:
         raise InputError(
             f"{url}: its name does not tell its format. Save it in one of these, "
@@ -87,47 +81,6 @@ def format_of(url: str, chosen: str | None) -> str:
 
 def reader_for(format: str) -> Reader:
     return cast(Reader, import_module(f"{__package__}.{FORMATS[format][0]}"))
-
-
-def open_raw(url: str, read_ahead: bool = True) -> BinaryIO:
-    if storage.is_local(url):
-        return open(url, "rb")
-    filesystem, path = storage.locate(url)
-    cache = "readahead" if read_ahead else "none"
-    return cast(BinaryIO, filesystem.open(path, block_size=1 << 23, cache_type=cache))
-
-
-@contextmanager
-def open_stream(url: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
-    """A file's content, and the file itself: one and the same unless it is gzipped."""
-    with open_raw(url) as raw:
-        # The archive's downloads are often gzipped without saying so in their names.
-        is_gzipped = raw.read(2) == b"\x1f\x8b"
-        raw.seek(0)
-        if not is_gzipped:
-            yield raw, raw
-            return
-        from isal import igzip
-
-        with igzip.open(raw) as stream:
-            yield cast(BinaryIO, stream), raw
-
-
-def read_whole(url: str, limit_bytes: int, kind: str) -> bytes:
-    """The content of a file that cannot be streamed, unless it is too large."""
-    blocks: list[bytes] = []
-    with open_stream(url) as (stream, raw):
-        size = raw.seek(0, 2)
-        raw.seek(0)
-        while max(size, sum(map(len, blocks))) <= limit_bytes:
-            blocks.append(stream.read(1 << 24))
-            if not blocks[-1]:
-                return b"".join(blocks)
-    raise InputError(
-        f"{kind} has to be read whole, and this is over the limit of "
-        f"{limit_bytes // 10**6} MB uncompressed. Get the table as FITS, CSV or "
-        "Parquet, which have no limit, or in several files."
-    )
 
 
 def even_pieces(rows: int, count: int, first_row: int = 0) -> list[Piece]:

@@ -33,7 +33,6 @@ _DERIVATIONS = {
         (Operation.DIFFERENCE, "phot_bp_mean_mag", "phot_rp_mean_mag"),
         (Operation.SUM, "bp_g", "g_rp"),
     ),
-    "phot_rp_mean_mag": ((Operation.DIFFERENCE, "phot_g_mean_mag", "g_rp"),),
     "parallax_error": ((Operation.RATIO, "parallax", "parallax_over_error"),),
 }
 

@@ -10,15 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask import storage
-from stellar_dask.catalogs.formats import (
-    BATCH_ROWS,
-    Header,
-    even_pieces,
-    open_raw,
-    open_stream,
-    read_whole,
-)
+from stellar_dask.catalogs.formats import BATCH_ROWS, Header, even_pieces
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.catalogs.streams import open_raw, open_stream, read_whole
 from stellar_dask.errors import InputError
 
 GZIPPED_LIMIT_BYTES = 300_000_000

@@ -10,7 +10,7 @@ from stellar_dask.arrow import joined
 from stellar_dask.catalogs import judging
 from stellar_dask.catalogs.carried import carried_schema, require_found
 from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.files import find_files
+from stellar_dask.catalogs.files import find_one_file
 from stellar_dask.catalogs.formats import BATCH_ROWS, format_of, reader_for
 from stellar_dask.catalogs.mapping import plan_recipe
 from stellar_dask.catalogs.recipe import Recipe
@@ -84,10 +84,7 @@ def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
     """All of one small file."""
-    files = find_files([os.fspath(path)], options.format)
-    if len(files) > 1:
-        raise InputError(f"{path}: this is {len(files)} files. Name one of them.")
-    source = survey(files[0], options)
+    source = survey(find_one_file(os.fspath(path), options.format), options)
     layout = source.layout
     with reading_errors(layout.url):
         require_found([layout.recipe], options)

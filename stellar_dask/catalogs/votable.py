@@ -15,9 +15,10 @@ import pyarrow as pa
 
 from stellar_dask.arrow import described
 from stellar_dask.catalogs.faults import damaged, reading_errors
-from stellar_dask.catalogs.formats import Header, open_stream
+from stellar_dask.catalogs.formats import Header
 from stellar_dask.catalogs.headings import unique_names
 from stellar_dask.catalogs.source import InputFile, Piece, ReadOptions
+from stellar_dask.catalogs.streams import open_stream
 from stellar_dask.catalogs.text_types import text_as
 from stellar_dask.catalogs.votable_cells import Field, binary_rows, text_rows
 from stellar_dask.errors import InputError

@@ -124,17 +124,17 @@ def _rebuild(
 ) -> bytes:
     from stellar_dask.runner.cluster import open_workers
     from stellar_dask.runner.settings import cluster_settings
-    from stellar_dask.training import measured
+    from stellar_dask.training import star_names
     from stellar_dask.training.sources import data_folder
 
-    excluded = measured.read_names(exclude) if exclude else frozenset()
+    excluded = star_names.read_names(exclude) if exclude else frozenset()
     settings = cluster_settings(workers, None)
     if recipe is Recipe.PAPER:
         from stellar_dask.training.moya import paper_stars
         from stellar_dask.training.reproduction.recipe import train_paper_model
 
         stars = paper_stars(data_dir)
-        kept = stars[~stars["star"].map(measured.name_key).isin(excluded)]
+        kept = stars[~stars["star"].map(star_names.name_key).isin(excluded)]
         say(f"Fitting the paper's stacks to {len(kept)} of its {len(stars)} stars.")
         with open_workers(settings, say) as pool:
             return train_paper_model(kept, pool.spread, seed)

@@ -17,16 +17,12 @@ from stellar_dask.inference.arrays import (
     ramp,
 )
 from stellar_dask.inference.blend import Members
-from stellar_dask.inference.features import (
-    BINARY_RUWE,
-    LOG_TEFF_RANGE,
-    SUN_LOG_TEFF,
-    Description,
-    adopted_teff,
-    describe,
-)
+from stellar_dask.inference.features import Description, adopted_teff, describe
+from stellar_dask.inference.laws import log_luminosity_of
 from stellar_dask.inference.plausibility import defies_gravity, fits_type
 from stellar_dask.inference.readings import Readings
+from stellar_dask.inference.sequence import LOG_TEFF_RANGE
+from stellar_dask.inference.sight import BINARY_RUWE
 from stellar_dask.inference.stack import Stack
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.schema import VALUE_COLUMNS, Flag, Route, StarType, Status
@@ -120,7 +116,7 @@ def _luminosity(
 ) -> Values:
     if evidence is Evidence.LUMINOSITY:
         return stars["luminosity"]
-    return power_of_ten(2 * log_radius + 4 * (np.log10(teff) - SUN_LOG_TEFF))
+    return power_of_ten(log_luminosity_of(log_radius, np.log10(teff)))
 
 
 def _extinction(description: Description, outputs: Floats) -> Values:

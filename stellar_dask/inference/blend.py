@@ -12,7 +12,13 @@ import numpy as np
 from stellar_dask.batches import Floats
 from stellar_dask.inference import kernel
 from stellar_dask.inference.arrays import Values, clip, ramp
-from stellar_dask.inference.features import SUN_LOG_TEFF, SUN_LOGG
+from stellar_dask.inference.laws import (
+    SUN_LOG_TEFF,
+    SUN_LOGG,
+    log_luminosity_of,
+    log_mass_of,
+    logg_of,
+)
 
 # Dwarfs and subgiants share out between these masses, as overlapping triangles.
 _DWARF_KNOTS = np.log10([0.07, 0.12, 0.28, 0.55, 0.7, 1.0, 1.5, 2.5, 8, 30])
@@ -71,7 +77,7 @@ class Members:
     @property
     def gravity_log_mass(self) -> Values:
         """From M = g R²."""
-        return np.asarray(self.logg - SUN_LOGG + 2 * self.plain_log_radius)
+        return log_mass_of(self.logg, self.plain_log_radius)
 
     @property
     def kernel_points(self) -> Floats:
@@ -82,7 +88,7 @@ class Members:
 
     @property
     def log_luminosity(self) -> Values:
-        return np.asarray(2 * self.log_radius + 4 * (self.log_teff - SUN_LOG_TEFF))
+        return log_luminosity_of(self.log_radius, self.log_teff)
 
 
 @dataclass(frozen=True)
@@ -113,7 +119,7 @@ class Blend:
 
 def region_shares(log_mass: Values, log_radius: Values) -> Floats:
     """How far each star belongs to each region; a column sums to 1."""
-    logg = SUN_LOGG + log_mass - 2 * log_radius
+    logg = logg_of(log_mass, log_radius)
     giant, remnant = ramp(logg, 3.6, 3.3), ramp(logg, 6, 6.5)
     passed = clip((log_mass - _KNOT_STARTS) * _KNOT_SLOPES, 0, 1)
     shares = np.empty((REGIONS, len(log_mass)), np.float32)

@@ -7,7 +7,7 @@ The networks' outputs then stop agreeing with one another.
 import numpy as np
 
 from stellar_dask.inference.arrays import Values, known
-from stellar_dask.inference.features import SUN_LOGG
+from stellar_dask.inference.laws import logg_of
 from stellar_dask.inference.readings import Readings, error_of
 from stellar_dask.schema import StarType
 
@@ -39,6 +39,6 @@ def defies_gravity(stars: Readings, log_mass: Values, log_radius: Values) -> Val
     """Whether the user's log g rules the answer out."""
     if not known(stars["logg"]).any():
         return np.zeros(len(log_mass), bool)
-    discord = np.abs(SUN_LOGG + log_mass - 2 * log_radius - stars["logg"])
+    discord = np.abs(logg_of(log_mass, log_radius) - stars["logg"])
     defies: Values = discord > _LARGEST_DISCORD_DEX + 3 * error_of(stars, "logg")
     return defies

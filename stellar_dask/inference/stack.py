@@ -20,17 +20,11 @@ from stellar_dask.inference.arrays import (
     ramp,
 )
 from stellar_dask.inference.blend import Blend, Members, Relations
-from stellar_dask.inference.features import (
-    COLOUR_RANGE,
-    LOG_TEFF_RANGE,
-    Description,
-    DwarfSequence,
-    describe,
-    gravity_weight,
-)
+from stellar_dask.inference.features import Description, describe, gravity_weight
 from stellar_dask.inference.kernel import Kernel
 from stellar_dask.inference.network import COLUMN_MULTIPLE, Network
 from stellar_dask.inference.readings import Readings, error_of
+from stellar_dask.inference.sequence import COLOUR_RANGE, LOG_TEFF_RANGE, DwarfSequence
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.schema import StarType
 

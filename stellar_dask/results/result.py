@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from stellar_dask.errors import IncompleteError, ResultError
 from stellar_dask.folders import Folder
 from stellar_dask.results.ledger import as_found
-from stellar_dask.results.provenance import (
-    PROVENANCE_NAME,
-    Provenance,
-    read_provenance,
-)
+from stellar_dask.results.provenance import PROVENANCE_NAME, Provenance, read_provenance
 from stellar_dask.results.store import PartStore
 from stellar_dask.storage import absolute, storage_errors
 

@@ -2,12 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import (
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from stellar_dask.errors import SettingsError
 from stellar_dask.strict import StrictSettings

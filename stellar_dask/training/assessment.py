@@ -8,8 +8,8 @@ import pandas as pd
 from stellar_dask.inference.blend import TERMS
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.schema import StarType
-from stellar_dask.training import measured
+from stellar_dask.schema import INTERVAL_ENDS, StarType
+from stellar_dask.training import measured, star_names
 from stellar_dask.training.blending import FOLDS, folds_of
 from stellar_dask.training.default_recipe import Training, load_physics
 from stellar_dask.training.examples import estimates_of
@@ -42,7 +42,7 @@ def cross_validate(
 def paper_sample(training: Training) -> pd.DataFrame:
     """The paper's 645 stars, with its four inputs and their errors."""
     stars = paper_stars(training.folder)
-    return stars.assign(system=measured.system_of(stars["star"]))
+    return stars.assign(system=star_names.system_of(stars["star"]))
 
 
 def debcat_sample(training: Training) -> pd.DataFrame:
@@ -51,9 +51,7 @@ def debcat_sample(training: Training) -> pd.DataFrame:
 
 
 def accuracy_of(truth: pd.Series, estimates: pd.DataFrame, quantity: str) -> Accuracy:
-    return accuracy(
-        truth, *(estimates[quantity + end] for end in ("", "_lower", "_upper"))
-    )
+    return accuracy(truth, *(estimates[quantity + end] for end in INTERVAL_ENDS))
 
 
 def simulated_trial(

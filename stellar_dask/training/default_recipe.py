@@ -17,7 +17,7 @@ from stellar_dask.inference.kernel import COORDINATES, Kernel
 from stellar_dask.inference.model_file import model_bytes, pack_arrays
 from stellar_dask.inference.stack import Experts, Stack
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training import measured
+from stellar_dask.training import measured, star_names
 from stellar_dask.training.blending import fit_blend, zero_weights
 from stellar_dask.training.examples import Examples, examples_of, with_photometry
 from stellar_dask.training.networks import Lessons, fit_network
@@ -137,10 +137,10 @@ def unblended(physics: Physics, experts: Mapping[Evidence, Experts]) -> Stack:
 def fitting_stars(training: Training) -> tuple[pd.DataFrame, dict[str, int]]:
     """The measured stars to fit, and how many each table lost to the excluded list."""
     stars = measured.measured_stars(training.folder)
-    is_excluded = measured.is_listed(stars, training.excluded)
+    is_excluded = star_names.is_listed(stars, training.excluded)
     removed = is_excluded.groupby(stars["sample"], sort=False).sum().to_dict()
     ultracool = grids.ultracool_dwarfs(training.folder)
-    removed["sanghi"] = int(measured.is_listed(ultracool, training.excluded).sum())
+    removed["sanghi"] = int(star_names.is_listed(ultracool, training.excluded).sum())
     return measured.thinned(stars[~is_excluded], training.seed), removed
 
 
@@ -159,7 +159,7 @@ def load_physics(training: Training) -> Physics:
     with threadpool_limits(1):
         return Physics.load(
             training.folder,
-            ultracool[~measured.is_listed(ultracool, training.excluded)],
+            ultracool[~star_names.is_listed(ultracool, training.excluded)],
         )
 
 
@@ -177,7 +177,7 @@ def _card(
         "measured_stars": stars.groupby("sample", sort=False).size().to_dict(),
         "excluded": {
             "names": len(training.excluded),
-            "names_sha256": measured.fingerprint(training.excluded),
+            "names_sha256": star_names.fingerprint(training.excluded),
             "removed": dict(removed),
         },
     }

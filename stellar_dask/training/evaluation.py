@@ -9,6 +9,7 @@ from stellar_dask.callbacks import Say
 from stellar_dask.catalogs.source import ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.inference.model import Predictor
+from stellar_dask.schema import INTERVAL_ENDS
 from stellar_dask.training.metrics import Accuracy, accuracy, confusion_matrix
 from stellar_dask.training.references import (
     QUANTITIES,
@@ -18,9 +19,8 @@ from stellar_dask.training.references import (
 )
 
 ALL_STARS = "all"
-_INTERVAL = ("", "_lower", "_upper")
 _ESTIMATES = [
-    *(quantity + end for quantity in QUANTITIES for end in _INTERVAL),
+    *(quantity + end for quantity in QUANTITIES for end in INTERVAL_ENDS),
     *("route", "star_type", "status"),
 ]
 
@@ -84,7 +84,7 @@ def evaluate_table(
 
 
 def _accuracy(stars: pd.DataFrame, quantity: str) -> Accuracy:
-    interval = (stars[quantity + end] for end in _INTERVAL)
+    interval = (stars[quantity + end] for end in INTERVAL_ENDS)
     return accuracy(stars[f"true_{quantity}"], *interval)
 
 

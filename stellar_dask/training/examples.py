@@ -10,7 +10,8 @@ from stellar_dask.batches import Stars
 from stellar_dask.inference import dust, network
 from stellar_dask.inference.arrays import Values
 from stellar_dask.inference.blend import Members
-from stellar_dask.inference.features import SUN_LOGG, describe
+from stellar_dask.inference.features import describe
+from stellar_dask.inference.laws import logg_of
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.readings import INPUTS, read_inputs
 from stellar_dask.inference.stack import Stack
@@ -59,7 +60,7 @@ def with_photometry(
 ) -> pd.DataFrame:
     """Give Gaia's columns, computed, to the stars that lack them."""
     log_radius = np.log10(stars["radius"].to_numpy())
-    logg = SUN_LOGG + np.log10(stars["mass"].to_numpy()) - 2 * log_radius
+    logg = logg_of(np.log10(stars["mass"].to_numpy()), log_radius)
     absolute_g, colour = atmospheres.photometry(
         np.log10(stars["teff"].to_numpy()),
         log_radius,

@@ -4,18 +4,16 @@ Each quantity comes with the ends of its error bar, `_lower` and `_upper`. Stars
 one `system` are never split between folds; `aliases` are all of a star's names.
 """
 
-import hashlib
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stellar_dask.errors import InputError
-from stellar_dask.inference.features import SUN_LOG_TEFF
+from stellar_dask.inference.laws import SUN_LOG_TEFF
 from stellar_dask.training.moya import moya_stars
 from stellar_dask.training.sources import source_path
+from stellar_dask.training.star_names import name_key, system_of
 
 QUANTITIES = ("mass", "radius", "teff", "luminosity", "logg", "feh")
 GIANT_SAMPLES = ("apokasc", "apo_k2")
@@ -48,42 +46,6 @@ def thinned(stars: pd.DataFrame, seed: int) -> pd.DataFrame:
     order = stars.sample(frac=1, random_state=seed).groupby("sample").cumcount()
     limit = stars["sample"].map(_MOST_GIANTS).fillna(len(stars))
     return stars[order.sort_index() < limit].reset_index(drop=True)
-
-
-def name_key(name: object) -> str:
-    """One spelling for `KIC 123`, `KIC_123` and `kic123`."""
-    return re.sub(r"[\s_]", "", str(name)).upper()
-
-
-def system_of(names: pd.Series) -> pd.Series:
-    """The same key for both stars of a binary."""
-    return names.str.replace(r" [AB]$", "", regex=True).map(name_key)
-
-
-def read_names(path: Path) -> frozenset[str]:
-    """A list of stars, one name to a line."""
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", "not UTF-8 text")
-        raise InputError(
-            f"{path}: {cause}. Give a list of names, one to a line."
-        ) from error
-    keys = frozenset(map(name_key, lines)) - {""}
-    # Tables of Kepler's stars often give the KIC number alone.
-    return keys | {f"KIC{key}" for key in keys if key.isdigit()}
-
-
-def fingerprint(keys: frozenset[str]) -> str:
-    return hashlib.sha256("\n".join(sorted(keys)).encode()).hexdigest()
-
-
-def is_listed(stars: pd.DataFrame, keys: frozenset[str]) -> pd.Series:
-    return (
-        stars["aliases"]
-        .map(lambda names: not keys.isdisjoint(map(name_key, names)))
-        .astype(bool)
-    )
 
 
 def _table(

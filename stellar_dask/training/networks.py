@@ -12,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 
 from stellar_dask.batches import Floats
 from stellar_dask.inference import network
-from stellar_dask.inference.features import DwarfSequence, describe
+from stellar_dask.inference.features import describe
 from stellar_dask.inference.network import Network, fold_biases
 from stellar_dask.inference.readings import read_inputs
+from stellar_dask.inference.sequence import DwarfSequence
 from stellar_dask.inference.triage import Evidence, triage
 from stellar_dask.schema import StarType, Status
 from stellar_dask.training.simulation.observing import catalogue

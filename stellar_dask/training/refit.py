@@ -22,8 +22,8 @@ from stellar_dask.training.default_recipe import (
     measured_examples,
 )
 from stellar_dask.training.examples import Examples
-from stellar_dask.training.measured import name_key
 from stellar_dask.training.sources import data_folder
+from stellar_dask.training.star_names import name_key
 
 
 def refit_without(

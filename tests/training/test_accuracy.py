@@ -10,7 +10,7 @@ import pytest
 
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training import assessment, measured
+from stellar_dask.training import assessment, star_names
 from stellar_dask.training.assessment import accuracy_of, cross_validate
 from stellar_dask.training.default_recipe import Training, fitting_stars
 from stellar_dask.training.examples import estimates_of
@@ -23,7 +23,7 @@ SHORTFALLS = {"m_dwarfs mass": 5.6}
 
 @pytest.fixture(scope="module")
 def training():
-    excluded = measured.read_names(shared("data/benchmarks/never_train_on.txt"))
+    excluded = star_names.read_names(shared("data/benchmarks/never_train_on.txt"))
     return Training(shared("data/training"), excluded)
 
 
@@ -45,10 +45,10 @@ def test_the_shipped_model_was_fitted_to_no_benchmark_star(training):
     stars, removed = fitting_stars(training)
     expected = {"moya": 82, "debcat": 0, "cifuentes": 111, "apokasc": 1708, "apo_k2": 0}
     assert removed == {**expected, "sanghi": 19}
-    assert not measured.is_listed(stars, training.excluded).any()
+    assert not star_names.is_listed(stars, training.excluded).any()
     card = load_model().card
     assert card["excluded"]["removed"] == removed
-    assert card["excluded"]["names_sha256"] == measured.fingerprint(training.excluded)
+    assert card["excluded"]["names_sha256"] == star_names.fingerprint(training.excluded)
     assert (card["seed"], card["effort"]) == (training.seed, training.effort)
 
 

@@ -14,7 +14,7 @@ from stellar_dask.errors import InputError
 from stellar_dask.inference import blend, network
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training import blending, measured, sources
+from stellar_dask.training import blending, measured, sources, star_names
 from stellar_dask.training.augmentation import augment
 from stellar_dask.training.default_recipe import Training, load_physics
 from stellar_dask.training.examples import ask_networks
@@ -93,7 +93,9 @@ def test_no_binary_is_counted_twice_and_no_system_is_in_two_folds(folder):
 def test_names_match_however_they_are_spelt(folder, tmp_path):
     (tmp_path / "names").write_text("kic_893214\n\nKIC 10016239\r\n1026180\nAI Phe\n")
     stars = measured.measured_stars(folder)
-    listed = stars[measured.is_listed(stars, measured.read_names(tmp_path / "names"))]
+    listed = stars[
+        star_names.is_listed(stars, star_names.read_names(tmp_path / "names"))
+    ]
     assert set(listed["star"]) == {
         "KIC 893214",
         "KIC10016239",

@@ -1,32 +1,30 @@
-"""Which of a table's columns to pull, and how its answers get standard names."""
+"""Which of a table's columns to pull, and the tables to join for them."""
 
 import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 
-from stellar_dask.arrow import arrow_array, arrow_field
 from stellar_dask.callbacks import Say
-from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.archive.client import Client
 from stellar_dask.catalogs.archive.services import SERVICES
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
+from stellar_dask.catalogs.archive.standard_form import (
+    read_options,
+    renamed_columns,
+    standard_form,
+)
 from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.identifiers import source_ids
-from stellar_dask.catalogs.judging import judge, sample_columns
+from stellar_dask.catalogs.judging import sample_columns
 from stellar_dask.catalogs.mapping import plan_recipe
 from stellar_dask.catalogs.matching import named_column
-from stellar_dask.catalogs.recipe import Operation, Recipe
-from stellar_dask.catalogs.source import ReadOptions
-from stellar_dask.catalogs.standardise import Columns
+from stellar_dask.catalogs.recipe import Recipe
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
-from stellar_dask.schema import IDENTITY_COLUMNS, INPUT_COLUMNS, POSITION_COLUMNS
+from stellar_dask.schema import POSITION_COLUMNS
 
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
-_EVERY_INPUT = frozenset(INPUT_COLUMNS)
 
 
 @dataclass(frozen=True)
@@ -87,7 +85,7 @@ def choose_columns(
     if joined:
         references = {n: f"{table}.{text}" for n, text in references.items()} | joined
     recipe = _recipe_for(list(references), settings, wanted)
-    renamed = _renamed(recipe)
+    renamed = renamed_columns(recipe)
     named = {name.strip().lower() for name in (*keep, *joined)}
     steps = [s for s in recipe.steps if s.name in {*wanted, *POSITION_COLUMNS, *named}]
     inputs = tuple(step.name for step in steps)
@@ -176,24 +174,14 @@ def _recipe_for(
     schema = pa.schema([pa.field(name, pa.null()) for name in names])
     with reading_errors(table):
         # An id list may bring what the table lacks.
-        plan_recipe(schema, _options(settings, wanted, not settings.ids))
-        recipe, _ = plan_recipe(schema, _options(settings))
+        plan_recipe(schema, read_options(settings, wanted, not settings.ids))
+        recipe, _ = plan_recipe(schema, read_options(settings))
     if not recipe.id_column:
         raise InputError(
             f"{table} has no source_id. Name an integer id with --column "
             "source_id=THEIRS, or fetch with --query."
         )
     return recipe
-
-
-def _options(
-    settings: ArchiveSettings,
-    wanted: frozenset[str] = _EVERY_INPUT,
-    require_inputs: bool = False,
-) -> ReadOptions:
-    return ReadOptions(
-        wanted, settings.columns, settings.units, require_inputs=require_inputs
-    )
 
 
 def _column(name: str, columns: Sequence[str] | Mapping[str, str], table: str) -> str:
@@ -214,53 +202,3 @@ def _extra_column(
             f"The column {column} is fetched as {renamed[column]}: keep that name."
         )
     return column
-
-
-def _renamed(recipe: Recipe) -> dict[str, str]:
-    """The columns that are standard ones by another name, or by the same."""
-    copies = (step for step in recipe.steps if step.operation is Operation.COPY)
-    renamed = {step.terms[0].column: step.name for step in copies}
-    return renamed | ({recipe.id_column: "source_id"} if recipe.id_column else {})
-
-
-def query_in_standard_form(answer: pa.Table, settings: ArchiveSettings) -> pa.Table:
-    """All that a user's query gave, with the columns that we know made standard."""
-    with reading_errors("The query's answer"):
-        recipe, _ = plan_recipe(answer.schema, _options(settings))
-    inputs = tuple(step.name for step in recipe.steps)
-    taken = {*_renamed(recipe), *inputs}
-    extras = [name for name in answer.column_names if name not in taken]
-    return standard_form(answer, answer.schema, settings, inputs, extras)
-
-
-@np.errstate(all="ignore")
-def standard_form(
-    table: pa.Table,
-    schema: pa.Schema,
-    settings: ArchiveSettings,
-    inputs: Sequence[str],
-    extras: Sequence[str],
-) -> pa.Table:
-    """The id, `inputs` in standard units at the archive's precision, and `extras`."""
-    with reading_errors("The archive's answer"):
-        recipe, _ = plan_recipe(schema, _options(settings))
-        steps = tuple(step for step in recipe.steps if step.name in inputs)
-        recipe, _ = judge(table, Recipe(steps, id_column=recipe.id_column))
-    columns, fields, arrays = Columns(table, recipe), [], []
-    if recipe.id_column:
-        ids, lost = source_ids(columns.array(recipe.id_column))
-        if lost is not None and lost.any():
-            raise ArchiveError(f"The archive gave {recipe.id_column} rounded.")
-        fields.append(arrow_field(IDENTITY_COLUMNS["source_id"]))
-        arrays.append(ids)
-    for step in recipe.steps:
-        values = columns.evaluate(step)
-        arrays.append(arrow_array(values, ~np.isnan(values)))
-        fields.append(arrow_field(INPUT_COLUMNS[step.name]).with_type(arrays[-1].type))
-    for name in (*recipe.copied.values(), *extras):
-        array = cells.whole(table[name])
-        if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.
-            array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
-        fields.append(table.schema.field(name))
-        arrays.append(array)
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))

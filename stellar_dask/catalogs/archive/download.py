@@ -26,8 +26,8 @@ from stellar_dask.catalogs.archive.jobs import Jobs
 from stellar_dask.catalogs.archive.ranges import QuerySelection, select_ranges
 from stellar_dask.catalogs.archive.record import FetchRecord, Span
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
-from stellar_dask.catalogs.formats import open_raw
 from stellar_dask.catalogs.matching import named_column
+from stellar_dask.catalogs.streams import open_raw
 from stellar_dask.errors import ArchiveError, ResultError
 from stellar_dask.folders import Folder
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, ARCHIVE_MATCHES, IDENTITY_COLUMNS

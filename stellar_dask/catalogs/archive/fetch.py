@@ -7,7 +7,7 @@ from io import BufferedReader
 from typing import Any, cast
 
 from stellar_dask.callbacks import OnProgress, Say
-from stellar_dask.catalogs.archive.id_list import IdList, find_id_file, read_id_list
+from stellar_dask.catalogs.archive.id_list import IdList, read_id_list
 from stellar_dask.catalogs.archive.record import (
     JOB_PREFIX,
     PIECE_NAME,
@@ -18,7 +18,8 @@ from stellar_dask.catalogs.archive.record import (
 )
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.formats import open_raw
+from stellar_dask.catalogs.files import find_one_file
+from stellar_dask.catalogs.streams import open_raw
 from stellar_dask.errors import ResultError
 from stellar_dask.folders import INCOMPLETE_MARKER, Folder
 from stellar_dask.locks import LOCK_PREFIX, locked
@@ -88,7 +89,7 @@ def _request(
     request = settings.model_dump(mode="json", include=_DEFINING)
     request |= {"service": settings.service_url, "ids": None}
     if settings.ids:
-        url = find_id_file(settings.ids).url
+        url = find_one_file(settings.ids).url
         with reading_errors(url), open_raw(url) as file:
             digest = hashlib.file_digest(cast(BufferedReader, file), "sha256")
         request["ids"] = f"sha256:{digest.hexdigest()}"
@@ -136,7 +137,7 @@ def _id_list(settings: ArchiveSettings, say: Say) -> IdList | None:
     if not settings.ids:
         return None
     release = settings.source_release
-    id_list = read_id_list(find_id_file(settings.ids), settings.id_column, release)
+    id_list = read_id_list(find_one_file(settings.ids), settings.id_column, release)
     assumption = f" They do not show their release: Gaia {release} is assumed."
     say(
         f"Read {len(id_list.ids):,} ids from the column '{id_list.id_column}'."

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.identifiers import are_rounded, source_ids
 from stellar_dask.catalogs.mapping import plan_recipe
 from stellar_dask.catalogs.matching import named_column
@@ -34,13 +33,6 @@ class IdList:
     shows_release: bool
     own_columns: pa.Table
     position: pa.Table | None  # ra and dec in degrees.
-
-
-def find_id_file(path: str) -> InputFile:
-    files = find_files([path])
-    if len(files) > 1:
-        raise InputError(f"{path}: this is {len(files)} files. Name one of them.")
-    return files[0]
 
 
 def read_id_list(file: InputFile, id_column: str | None, release: str) -> IdList:

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from stellar_dask.catalogs.archive.answers import DECODER
 from stellar_dask.catalogs.archive.client import Client
-from stellar_dask.catalogs.archive.columns import Pull, query_in_standard_form
+from stellar_dask.catalogs.archive.columns import Pull
 from stellar_dask.catalogs.archive.faults import QueryError, TruncatedError
 from stellar_dask.catalogs.archive.record import Span
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
+from stellar_dask.catalogs.archive.standard_form import query_in_standard_form
 from stellar_dask.errors import ArchiveError
 
 # An answer that cannot be split is held in memory whole.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from stellar_dask.schema import INTERVAL_ENDS
+
 
 @dataclass(frozen=True)
 class Service:
@@ -16,7 +18,7 @@ class Service:
 _FLAME = {
     f"{quantity}_flame{side}": f"{quantity}_flame{side}"
     for quantity in ("mass", "radius")
-    for side in ("", "_lower", "_upper")
+    for side in INTERVAL_ENDS
 }
 _DR3 = ("gaiadr3.gaia_source", "gaiadr3.astrophysical_parameters", _FLAME)
 

@@ -24,11 +24,7 @@ from stellar_dask.results.export.tile_tasks import (
     sort_part,
     write_tile,
 )
-from stellar_dask.results.export.tiling import (
-    KEY_COLUMN,
-    NO_POSITION,
-    plan_tiles,
-)
+from stellar_dask.results.export.tiling import KEY_COLUMN, NO_POSITION, plan_tiles
 from stellar_dask.results.part_reading import result_schema_of, stored_parts
 from stellar_dask.results.result import Result
 from stellar_dask.storage import storage_errors

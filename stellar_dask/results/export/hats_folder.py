@@ -11,11 +11,7 @@ from stellar_dask.errors import ResultError
 from stellar_dask.folders import Folder
 from stellar_dask.locks import LOCK_PREFIX
 from stellar_dask.results.export.target import already_exists, refuse_harm_to_run
-from stellar_dask.results.export.tiling import (
-    KEY_COLUMN,
-    KEY_ORDER,
-    Tile,
-)
+from stellar_dask.results.export.tiling import KEY_COLUMN, KEY_ORDER, Tile
 from stellar_dask.results.part_reading import result_schema_of
 from stellar_dask.results.provenance import PROVENANCE_NAME, write_provenance
 from stellar_dask.results.result import Result

@@ -16,11 +16,7 @@ from stellar_dask.results.report import figures, tally
 from stellar_dask.results.report.tally import Counts
 from stellar_dask.results.result import Result
 from stellar_dask.results.store import REPORT_NAME
-from stellar_dask.schema import (
-    FLAG_DESCRIPTIONS,
-    StarType,
-    Status,
-)
+from stellar_dask.schema import FLAG_DESCRIPTIONS, StarType, Status
 from stellar_dask.storage import atomic_output, base_name, storage_errors
 
 FIRST_ROWS = 10

@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
-from stellar_dask.batches import Stars
 from stellar_dask.callbacks import Spread
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.paper import ALL_INPUTS, INPUT_SETS, TARGETS
+from stellar_dask.schema import INTERVAL_ENDS
+from stellar_dask.training.examples import estimates_of
 from stellar_dask.training.metrics import Accuracy, accuracy
 from stellar_dask.training.reproduction.regressors import (
     GENERALISATION_MEMBERS,
@@ -147,13 +148,9 @@ def _try_default(
     predictor = refit_default(split.test)
     outcomes = {}
     for inputs in INPUT_SETS:
-        columns = {
-            column: split.test[column].to_numpy(np.float32)
-            for quantity in inputs
-            for column in (quantity, f"{quantity}_lower", f"{quantity}_upper")
-        }
-        estimates = predictor.predict(Stars(len(split.test), columns), 0.0)
+        columns = [quantity + end for quantity in inputs for end in INTERVAL_ENDS]
+        estimates = estimates_of(predictor, split.test[columns])
         for target in TARGETS:
             case = Case(name, DEFAULT, target, inputs)
-            outcomes[case] = Outcome(estimates.value(target))
+            outcomes[case] = Outcome(estimates[target].to_numpy())
     return outcomes

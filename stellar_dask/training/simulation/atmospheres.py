@@ -11,12 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import SplineTransformer
 
 from stellar_dask.inference.arrays import Curves, Values, ramp
-from stellar_dask.inference.features import (
-    COLOUR_RANGE,
-    LOG_TEFF_RANGE,
-    SUN_LOG_TEFF,
-    DwarfSequence,
-)
+from stellar_dask.inference.laws import log_luminosity_of
+from stellar_dask.inference.sequence import COLOUR_RANGE, LOG_TEFF_RANGE, DwarfSequence
 from stellar_dask.training.simulation import grids
 
 _LOG_TEFF = np.linspace(*LOG_TEFF_RANGE, 581)
@@ -79,7 +75,7 @@ class Atmospheres:
             map_coordinates(table, place, order=1, mode="nearest")
             for table in (self.colours, self.corrections)
         )
-        log_luminosity = 2 * log_radius + 4 * (log_teff - SUN_LOG_TEFF)
+        log_luminosity = log_luminosity_of(log_radius, log_teff)
         return grids.SUN_BOLOMETRIC_MAG - 2.5 * log_luminosity - correction, colour
 
     def reddening(self, log_teff: Values, av: Values) -> tuple[Values, Values]:

@@ -7,15 +7,11 @@ import numpy as np
 import pandas as pd
 from astropy.io import fits
 
-from stellar_dask.inference.features import SUN_LOG_TEFF, SUN_LOGG
+from stellar_dask.inference.laws import SUN_LOGG
 from stellar_dask.training.sources import source_path
 
 SUN_BOLOMETRIC_MAG = 4.74
 _JUPITER_MASS, _JUPITER_RADIUS = 9.546e-4, 0.10276  # In solar units.
-
-
-def log_radius_of(log_luminosity: pd.Series, log_teff: pd.Series) -> pd.Series:
-    return 0.5 * log_luminosity - 2 * (log_teff - SUN_LOG_TEFF)
 
 
 def parsec(folder: Path) -> pd.DataFrame:

@@ -6,14 +6,10 @@ from astropy.coordinates import SkyCoord
 
 from stellar_dask.inference import dust
 from stellar_dask.inference.arrays import LN_10, Values, ramp
-from stellar_dask.inference.features import (
-    GSPPHOT_TEFF_ERROR,
-    LARGEST_AV,
-    PARALLAX_FLOOR_MAS,
-    SUN_LOG_TEFF,
-    SUN_LOGG,
-)
+from stellar_dask.inference.features import GSPPHOT_TEFF_ERROR
+from stellar_dask.inference.laws import SUN_LOGG, log_luminosity_of, logg_of
 from stellar_dask.inference.readings import MEASUREMENTS, typical_parallax_error_mas
+from stellar_dask.inference.sight import LARGEST_AV, PARALLAX_FLOOR_MAS
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.training.simulation.physics import Physics, Rng
 
@@ -90,8 +86,8 @@ def catalogue(evidence: Evidence, stars: pd.DataFrame, rng: Rng) -> Columns:
     else:
         columns = _spectrum(stars, rng)
     if evidence is Evidence.LUMINOSITY:
-        log_teff = stars["log_teff"].to_numpy() - SUN_LOG_TEFF
-        log_luminosity = 2 * stars["log_radius"].to_numpy() + 4 * log_teff
+        log_teff = stars["log_teff"].to_numpy()
+        log_luminosity = log_luminosity_of(stars["log_radius"].to_numpy(), log_teff)
         columns |= _measured("luminosity", 10**log_luminosity, 0.01, rng)
     if evidence is not Evidence.PHOTOMETRY:
         _hide(columns, "feh", rng.random(size) < 0.35)
@@ -106,7 +102,7 @@ def _with_companions(
     """Absolute G and colour with a fainter dwarf's light added to some dwarfs."""
     size = len(stars)
     log_mass, log_teff = stars["log_mass"].to_numpy(), stars["log_teff"].to_numpy()
-    logg = SUN_LOGG + log_mass - 2 * stars["log_radius"].to_numpy()
+    logg = logg_of(log_mass, stars["log_radius"].to_numpy())
     has_companion = rng.random(size) < _UNRESOLVED_BINARIES
     mean = physics.dwarfs.dropna(subset=["log_mass", "absolute_g", "colour"])
     companion = log_mass + np.log10(np.fmin(rng.uniform(0.1, 1.05, size), 1))

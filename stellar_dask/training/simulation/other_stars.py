@@ -5,12 +5,11 @@ import pandas as pd
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.features import (
+from stellar_dask.inference.laws import SUN_LOG_TEFF, SUN_LOGG, log_mass_of
+from stellar_dask.inference.sequence import (
     COLOUR_RANGE,
     LOG_RADIUS_RANGE,
     LOG_TEFF_RANGE,
-    SUN_LOG_TEFF,
-    SUN_LOGG,
 )
 from stellar_dask.schema import StarType
 from stellar_dask.training.simulation.physics import Nature, Physics, Rng, star_table
@@ -33,7 +32,7 @@ def white_dwarfs(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
         _cooling(physics.hydrogen_cooling, logg, log_teff),
         _cooling(physics.helium_cooling, logg, log_teff),
     )
-    log_mass = logg - SUN_LOGG + 2 * log_radius
+    log_mass = log_mass_of(logg, log_radius)
     stars = star_table(
         physics, log_mass, log_radius, log_teff, rng.normal(-0.1, 0.3, size)
     )

@@ -9,14 +9,10 @@ import numpy as np
 import pandas as pd
 
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.features import (
-    SUN_LOGG,
-)
+from stellar_dask.inference.laws import logg_of
 from stellar_dask.training.simulation import grids
 from stellar_dask.training.simulation.atmospheres import Atmospheres
-from stellar_dask.training.simulation.isochrones import (
-    Isochrones,
-)
+from stellar_dask.training.simulation.isochrones import Isochrones
 from stellar_dask.training.simulation.star_types import physical_type
 
 Rng = np.random.Generator
@@ -60,7 +56,7 @@ def star_table(
     log_teff: Values,
     feh: Values,
 ) -> pd.DataFrame:
-    logg = SUN_LOGG + log_mass - 2 * log_radius
+    logg = logg_of(log_mass, log_radius)
     absolute_g, colour = physics.atmospheres.photometry(log_teff, log_radius, logg, feh)
     return pd.DataFrame(
         {

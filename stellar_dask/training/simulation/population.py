@@ -10,9 +10,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from stellar_dask.inference.arrays import Values, ramp
-from stellar_dask.inference.features import (
-    SUN_LOGG,
-)
+from stellar_dask.inference.laws import SUN_LOGG, log_radius_of
 from stellar_dask.training.simulation import grids
 from stellar_dask.training.simulation.isochrones import (
     MAIN_SEQUENCE_POINTS,
@@ -142,7 +140,7 @@ def _at_intervals(
     # The models' coolest supergiants are warmer than those observed.
     red = ramp(log_luminosity, 3.6, 4.4) * ramp(log_teff, 3.7, 3.62)
     log_teff = log_teff + rng.normal(-0.012 * red, scatter + 0.016 * red)
-    log_radius = grids.log_radius_of(log_luminosity, log_teff)
+    log_radius = log_radius_of(log_luminosity, log_teff)
     born = generations.iloc[row]
     # A giant's deep convection brings back up what had settled.
     dredged_up = SETTLING_DEX * ramp(log_mass - 2 * log_radius + SUN_LOGG, 3.9, 3.5)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.features import SUN_LOG_TEFF, SUN_LOGG
+from stellar_dask.inference.laws import log_luminosity_of, logg_of
 from stellar_dask.schema import StarType
 
 HYDROGEN_BURNING_MASS = 0.075
@@ -14,8 +14,8 @@ SUPERGIANT_LOG_LUMINOSITY = 3.8
 
 
 def physical_type(log_mass: Values, log_radius: Values, log_teff: Values) -> Values:
-    logg = SUN_LOGG + log_mass - 2 * log_radius
-    log_luminosity = 2 * log_radius + 4 * (log_teff - SUN_LOG_TEFF)
+    logg = logg_of(log_mass, log_radius)
+    log_luminosity = log_luminosity_of(log_radius, log_teff)
     # The main sequence ends at a lower gravity in hotter stars.
     last_dwarf_logg = np.interp(log_teff, np.log10([6500, 8500]), [4.0, 3.7])
     # The brightest stars observed are fainter when cool (Humphreys-Davidson limit).
