@@ -23,6 +23,8 @@ from stellar_dask.storage import absolute, parent
 
 # Below this, the work takes less time than starting a local cluster.
 SMALL_INPUT_BYTES = 64 * 2**20
+# One gzipped file is one task. A larger one gets a worker, which is easier to stop.
+SMALL_GZIP_BYTES = 512 * 2**20
 CITATIONS = (
     f"stellar-dask {__version__}",
     "For Gaia data: Gaia Collaboration 2016, A&A 595, A1, and 2023, A&A 674, A1",
@@ -51,10 +53,10 @@ class Request:
 
     @property
     def is_small(self) -> bool:
-        """Whether a cluster would gain nothing: one gzipped file is one task."""
-        if len(self.files) == 1 and self.files[0].url.lower().endswith(".gz"):
-            return True
-        return sum(file.size_bytes for file in self.files) <= SMALL_INPUT_BYTES
+        """Whether a cluster would gain nothing."""
+        is_one_task = len(self.files) == 1 and self.files[0].url.lower().endswith(".gz")
+        most_bytes = SMALL_GZIP_BYTES if is_one_task else SMALL_INPUT_BYTES
+        return sum(file.size_bytes for file in self.files) <= most_bytes
 
     def rewritten_files(self) -> list[int]:
         """Which files have been written to since they were listed."""

@@ -106,7 +106,7 @@ class PartRows:
     def __init__(self, scoring: Scoring, chunk: Chunk) -> None:
         self.scoring = scoring
         self.chunk = chunk
-        self.model = model = resident_model(scoring.model_key)
+        model = resident_model(scoring.model_key)
         self.schema = result_schema(
             scoring.carried, scoring.run_id, model.name, model.sha256
         )
@@ -125,7 +125,9 @@ class PartRows:
     def _table(self, batch: Batch, url: str, first_row: int) -> pa.Table:
         rows = batch.stars.rows
         offset_mas = self.scoring.parallax_offset_mas
-        estimates = self.model.predictor.predict(batch.stars, offset_mas)
+        # Looked up for each batch, so that a task ends soon after its job does.
+        model = resident_model(self.scoring.model_key)
+        estimates = model.predictor.predict(batch.stars, offset_mas)
         self.counts.append(Counts.of(estimates))
         carried = [_carried(batch, column) for column in self.scoring.carried]
         input_file = pa.DictionaryArray.from_arrays(

@@ -1,5 +1,6 @@
 """Signals at awkward moments. Set KILL_ROUNDS for a longer trial."""
 
+import gzip
 import os
 import random
 import signal
@@ -78,6 +79,19 @@ def test_a_signal_stops_a_local_cluster_cleanly(stars, tmp_path, number, send):
     run(stars, out, chunk_rows=CHUNK_ROWS)
     assert kept.items() < snapshot(out, "part-*").items()
     assert_same_rows(out, stars.with_name("undisturbed"))
+
+
+def test_a_signal_stops_a_long_task_in_this_process(tmp_path):
+    stars, out = tmp_path / "stars.csv.gz", tmp_path / "out"
+    million = gzip.compress(b"5772,1\n" * 1_000_000)
+    stars.write_bytes(gzip.compress(b"teff,luminosity\n") + 30 * million)
+    with background_run(stars, "-o", out) as client:
+        wait_until(lambda: list(out.glob(".part-*")))
+        client.send_signal(signal.SIGINT)
+        assert client.wait(60) == 130
+        assert "Traceback" not in client.stderr.read()
+    assert not list(out.glob("*part-*"))
+    assert (out / "INCOMPLETE.parquet").exists()
 
 
 def _is_alive(process):
