@@ -1,7 +1,7 @@
 """Survey a file once, then read its pieces anywhere."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
@@ -24,11 +24,18 @@ from stellar_dask.catalogs.source import (
     Source,
 )
 from stellar_dask.catalogs.standardise import standardise
-from stellar_dask.catalogs.text_types import infer_types
+from stellar_dask.catalogs.text_types import Kinds, common_type, fitting_kinds
 from stellar_dask.errors import InputError
 
 
 def survey(file: InputFile, options: ReadOptions) -> Source:
+    """A file's `outline`, with its kept columns typed here and now."""
+    source = outline(file, options)
+    kinds = [piece_kinds(source.layout, piece) for piece in source.pieces]
+    return with_kept_types(source, kinds)
+
+
+def outline(file: InputFile, options: ReadOptions) -> Source:
     """Work out a file's columns and units, check them, and split it into pieces."""
     format = format_of(file.url, options.format)
     with reading_errors(file.url):
@@ -61,10 +68,52 @@ def survey(file: InputFile, options: ReadOptions) -> Source:
             ),
         )
         if header.is_text:
-            layout = _with_text_types(layout, pieces, options)
+            layout = _with_names_as_text(layout, options)
         if recipe.copied:  # So that a bad cell shows before anything is written.
             standardise(sample, recipe, layout.carried)
     return Source(layout, pieces)
+
+
+def _with_names_as_text(layout: Layout, options: ReadOptions) -> Layout:
+    """Only kept columns are left to be typed, which takes a pass through the file."""
+    kept = {name.strip().lower() for name in options.keep}
+    undeclared = [column.name for column in layout.carried if column.type == pa.null()]
+    untyped = tuple(
+        name
+        for name in undeclared
+        if options.keep_all or layout.recipe.copied[name].lower() in kept
+    )
+    names = {name: pa.string() for name in undeclared if name not in untyped}
+    return replace(layout, carried=_retyped(layout.carried, names), untyped=untyped)
+
+
+def piece_kinds(layout: Layout, piece: Piece) -> Kinds:
+    """What the untyped columns could be, as far as this piece shows."""
+    as_text = {layout.recipe.copied[name]: pa.binary() for name in layout.untyped}
+    if not as_text:
+        return {}
+    with reading_errors(layout.url):
+        tables = (t.select(list(as_text)) for t in _tables(layout, piece, as_text))
+        return fitting_kinds(tables, layout.recipe.decimal_comma)
+
+
+def with_kept_types(source: Source, kinds: Sequence[Kinds]) -> Source:
+    """Typed from the kinds of every piece, so that no late cell can fail to fit."""
+    layout = source.layout
+    found = {n: common_type(layout.recipe.copied[n], kinds) for n in layout.untyped}
+    types = {name: kind for name, (kind, _) in found.items()}
+    small = {name for name, (_, is_small) in found.items() if is_small}
+    typed = replace(
+        layout,
+        carried=_retyped(layout.carried, types),
+        small_integers=layout.small_integers | small,
+        untyped=(),
+    )
+    return replace(source, layout=typed)
+
+
+def _retyped(schema: pa.Schema, types: Mapping[str, pa.DataType]) -> pa.Schema:
+    return pa.schema(f.with_type(types.get(f.name, f.type)) for f in schema)
 
 
 def column_uses(recipe: Recipe) -> tuple[ColumnUse, ...]:
@@ -119,32 +168,3 @@ def _parse_types(recipe: Recipe) -> dict[str, pa.DataType]:
     if recipe.id_column:
         types[recipe.id_column] = pa.int64()
     return types | dict.fromkeys(recipe.copied.values(), pa.binary())
-
-
-def _with_text_types(
-    layout: Layout, pieces: tuple[Piece, ...], options: ReadOptions
-) -> Layout:
-    """Type kept columns from every row, so that no late cell can fail to fit.
-
-    A name column is text, which spares a pass through the file.
-    """
-    recipe = layout.recipe
-    kept = {name.strip().lower() for name in options.keep}
-    untyped = [column for column in layout.carried if column.type == pa.null()]
-    theirs = {
-        column.name: recipe.copied[column.name]
-        for column in untyped
-        if options.keep_all or recipe.copied[column.name].lower() in kept
-    }
-    as_text = dict.fromkeys(theirs.values(), pa.binary())
-    tables = (t for piece in pieces if as_text for t in _tables(layout, piece, as_text))
-    types, small = infer_types(
-        (table.select(list(as_text)) for table in tables), recipe.decimal_comma
-    )
-    carried = layout.carried
-    for column in untyped:
-        name = column.name
-        kind = types.get(theirs[name], pa.null()) if name in theirs else pa.string()
-        carried = carried.set(carried.get_field_index(name), column.with_type(kind))
-    small_integers = frozenset(name for name in theirs if theirs[name] in small)
-    return replace(layout, carried=carried, small_integers=small_integers)

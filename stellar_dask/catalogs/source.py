@@ -72,6 +72,7 @@ class Layout:
     recipe: Recipe = field(default_factory=Recipe)
     details: Any = None  # What the format's reader needs, such as a CSV's dialect.
     small_integers: frozenset[str] = frozenset()  # Carried, and exact as floats.
+    untyped: tuple[str, ...] = ()  # Carried text, which has yet to be given a type.
 
 
 @dataclass(frozen=True)

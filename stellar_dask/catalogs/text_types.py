@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 from stellar_dask.catalogs import cells
 
+# For each column that is not blank, the kinds that fit all of its cells.
+Kinds = dict[str, list[str]]
+
 # Leading zeros mark a label, such as 007, which a number would lose.
 _PATTERNS = {
     "small": r"[+-]?(0|[1-9]\d{0,14})",
@@ -24,28 +27,30 @@ _TYPES = {
 }
 
 
-def infer_types(
-    tables: Iterable[pa.Table], decimal_comma: bool
-) -> tuple[dict[str, pa.DataType], frozenset[str]]:
-    """The type that holds all of each text column, and those of small integers."""
-    possible: dict[str, list[str]] = {}
+def fitting_kinds(tables: Iterable[pa.Table], decimal_comma: bool) -> Kinds:
+    fitting: Kinds = {}
     for table in tables:
         for name in table.column_names:
             text = cells.filled_text(cells.whole(table[name])).drop_null()
             if len(text):
                 text = cells.with_decimal_points(text) if decimal_comma else text
-                possible[name] = [
+                fitting[name] = [
                     kind
-                    for kind in possible.get(name, _PATTERNS)
+                    for kind in fitting.get(name, _PATTERNS)
                     if cells.matches(text, _PATTERNS[kind]).all()
                 ]
-        if len(possible) == table.num_columns and not any(possible.values()):
+        if len(fitting) == table.num_columns and not any(fitting.values()):
             break
-    types = {
-        name: _TYPES[kinds[0]] if kinds else pa.string()
-        for name, kinds in possible.items()
-    }
-    return types, frozenset(name for name in possible if "small" in possible[name])
+    return fitting
+
+
+def common_type(column: str, pieces: Iterable[Kinds]) -> tuple[pa.DataType, bool]:
+    """The type that holds the column in every piece, and if it is of small integers."""
+    filled = [piece[column] for piece in pieces if column in piece]
+    if not filled:
+        return pa.null(), False
+    common = [kind for kind in _PATTERNS if all(kind in kinds for kinds in filled)]
+    return _TYPES[common[0]] if common else pa.string(), "small" in common
 
 
 def text_as(array: pa.Array, kind: pa.DataType, decimal_comma: bool) -> pa.Array:

@@ -22,8 +22,8 @@ def verify(
     from stellar_dask.results.result import stored_provenance
     from stellar_dask.results.verification import faults
     from stellar_dask.runner.cluster import open_workers
+    from stellar_dask.runner.fingerprints import changed_input
     from stellar_dask.runner.settings import cluster_settings
-    from stellar_dask.runner.survey import changed_input
     from stellar_dask.storage import absolute, storage_errors
 
     folder = Folder(absolute(out))

@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain
 
 import pyarrow as pa
 
@@ -14,10 +12,12 @@ from stellar_dask.catalogs.source import ColumnUse, InputFile, ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord
 from stellar_dask.runner.scoring import Chunk, Slice
-from stellar_dask.runner.survey import Surveyed, survey_files
+from stellar_dask.runner.survey import (
+    MOST_FILES_PER_TASK,
+    Surveyed,
+    survey_files,
+)
 
-MOST_FILES_PER_TASK = 100
-SURVEY_BYTES_PER_TASK = 64 * 2**20
 MOST_SHOWN = 10
 
 
@@ -82,8 +82,7 @@ def first_and_count(paths: Sequence[str]) -> str:
 
 def make_plan(files: Sequence[InputFile], options: ReadOptions, spread: Spread) -> Plan:
     """Survey the files on workers. It fails only if none of them gives a row."""
-    batches = spread(partial(survey_files, options), _batches(files))
-    surveyed = list(chain.from_iterable(batches))
+    surveyed = survey_files(files, options, spread)
     sources = [file.source for file in surveyed if file.source]
     if not any(piece.rows for source in sources for piece in source.pieces):
         empty = "has column names but no rows. Check the query or export that made it."
@@ -97,22 +96,6 @@ def listed(errors: Iterable[str]) -> str:
     if len(lines) > MOST_SHOWN:
         lines[MOST_SHOWN:] = [f"... and {len(lines) - MOST_SHOWN:,} more."]
     return "\n".join(lines)
-
-
-def _batches(files: Sequence[InputFile]) -> list[list[InputFile]]:
-    batches: list[list[InputFile]] = []
-    size_bytes = 0
-    for file in files:
-        size_bytes += file.size_bytes
-        if (
-            not batches
-            or size_bytes > SURVEY_BYTES_PER_TASK
-            or len(batches[-1]) >= MOST_FILES_PER_TASK
-        ):
-            batches.append([])
-            size_bytes = file.size_bytes
-        batches[-1].append(file)
-    return batches
 
 
 def _record(surveyed: Surveyed) -> InputRecord:
