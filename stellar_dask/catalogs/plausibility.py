@@ -1,4 +1,4 @@
-"""Refuse a column that cannot be what its name says, naming the likely cause."""
+"""Columns and cells that cannot be what their names say, with the likely cause."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +12,11 @@ from stellar_dask.errors import InputError
 from stellar_dask.schema import INPUT_COLUMNS
 
 FEWEST_VALUES = 3  # Fewer odd values than this are bad rows, not a bad column.
+# Beyond the Sun, and short of the next star.
+_EMPTY_SPACE = {"distance": (1e-4, 1.0), "parallax": (1100.0, 1e7)}
+# Within d parsecs lie about 0.4 d³ stars and brown dwarfs.
+_MOST_STARS_PER_PC3 = 1.5
+_NEIGHBOURHOOD_PC = 6.0
 _NOT_PARSECS = "in kiloparsecs, or angles from a search or crossmatch"
 
 
@@ -51,7 +56,11 @@ def require_plausible(step: Step, values: Mapping[str, Numbers]) -> None:
     known = known[np.isfinite(known) & (known != 0)]
     if not len(known) or step.terms[0].is_vouched:
         return
-    symptom = _by_range(step.name, known) or _by_company(step, known, values)
+    symptom = (
+        _by_range(step.name, known)
+        or _by_company(step, known, values)
+        or _by_crowding(step.name, known)
+    )
     if symptom is None:
         return
     mend = "Name"
@@ -64,6 +73,15 @@ def require_plausible(step: Step, values: Mapping[str, Numbers]) -> None:
         f"They may be {symptom.cause}. {mend} another column with "
         f"--column {step.name}=THEIRS, or none with --column {step.name}=."
     )
+
+
+def is_too_near(step: Step, values: Numbers) -> Mask | None:
+    """The rows that lie where there is no star, if any do."""
+    if step.name not in _EMPTY_SPACE or step.terms[0].is_vouched:
+        return None
+    low, high = _EMPTY_SPACE[step.name]
+    inside = (values > low) & (values < high)
+    return inside if inside.any() else None
 
 
 def _by_range(name: str, known: Numbers) -> Symptom | None:
@@ -105,6 +123,27 @@ def _by_company(
             cause = "offsets, since they are less than the value; bounds are absolute"
             return Symptom(name, 0, 0, cause)
     return None
+
+
+def _by_crowding(name: str, known: Numbers) -> Symptom | None:
+    """More stars next to the Sun than there are, as a thousandfold error puts them."""
+    if name not in _EMPTY_SPACE or len(known) < 2 * FEWEST_VALUES:
+        return None
+    positive = known[known > 0]
+    distances_pc = positive if name == "distance" else 1000 / positive
+    if 2 * np.count_nonzero(distances_pc < _NEIGHBOURHOOD_PC) <= len(distances_pc):
+        return None
+    distinct = np.unique(distances_pc)
+    near, median, far = np.quantile(distinct, [0.25, 0.5, 0.75])
+    is_one_star = far < 1.2 * near  # Measured, or drawn, many times.
+    if (
+        is_one_star
+        or len(distinct) / 2 < FEWEST_VALUES + _MOST_STARS_PER_PC3 * median**3
+    ):
+        return None
+    if name == "distance":
+        return Symptom(name, 0, 0, "in kiloparsecs, as so few stars are so near", "kpc")
+    return Symptom(name, 0, 0, "in microarcseconds, as so few stars are so near", "uas")
 
 
 def _mostly(true: Mask, count: float, fewest: int = FEWEST_VALUES) -> bool:

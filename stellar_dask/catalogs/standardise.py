@@ -9,6 +9,7 @@ from stellar_dask.batches import Stars
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
 from stellar_dask.catalogs.identifiers import source_ids
+from stellar_dask.catalogs.plausibility import is_too_near
 from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
 from stellar_dask.catalogs.source import Batch
 from stellar_dask.catalogs.text_types import text_as
@@ -112,7 +113,9 @@ def standardise(table: pa.Table, recipe: Recipe, carried: pa.Schema) -> Batch:
     if recipe.older_passbands and "phot_g_mean_mag" in inputs:
         flags[Flag.OLDER_PASSBANDS] = ~np.isnan(inputs["phot_g_mean_mag"])
 
-    faults = [(Status.NOT_A_NUMBER, mask) for mask in columns.unreadable.values()]
+    too_near = (is_too_near(step, values[step.name]) for step in recipe.steps)
+    faults = [(Status.IMPOSSIBLE_VALUE, mask) for mask in too_near if mask is not None]
+    faults += [(Status.NOT_A_NUMBER, mask) for mask in columns.unreadable.values()]
     if recipe.match_column:
         words = cells.trimmed(columns.array(recipe.match_column))
         faults.append((Status.NOT_FOUND, cells.is_among(words, ["not_found"])))

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from stellar_dask.catalogs.memory import batch_from_table
 from stellar_dask.catalogs.units import conversion, parse_unit
 from stellar_dask.errors import InputError
+from stellar_dask.schema import Status
 from tests.catalogs.samples import (
     assert_same_inputs,
     options,
@@ -140,6 +141,9 @@ def test_a_unit_for_no_column():
         ),
         ({"distance": np.linspace(1, 9, 30), "parallax": 2}, "angles"),
         ({"teff_upper": [50, 60, 70]}, "offsets"),
+        ({"distance": np.geomspace(0.3, 4, 20)}, "distance=kpc"),
+        ({"distance": np.linspace(1.5, 6, 500)}, "distance=kpc"),
+        ({"parallax": np.linspace(-100, 900, 200)}, "parallax=uas"),
     ],
 )
 def test_a_column_that_cannot_be_what_it_is_named(columns, cause):
@@ -151,6 +155,29 @@ def test_parallaxes_in_arcseconds_with_no_errors():
     table = {"parallax": [0.1, 0.02, 0.005], "phot_g_mean_mag": 9, "bp_rp": 1}
     with pytest.raises(InputError, match="parallax=arcsec"):
         batch_from_table(table, options())
+
+
+@pytest.mark.parametrize(
+    "parallaxes",
+    [
+        [768.1, 750.8, 750.8, 547.0, 501.6, 415.2, 392.8, 379.2, 374.5, 367.7],
+        np.random.default_rng(0).normal(547, 5, 10_000),
+        1000 / (10 * np.random.default_rng(0).random(500) ** (1 / 3)).clip(1.3),
+    ],
+    ids=["the nearest stars", "draws of one star", "all within 10 pc"],
+)
+def test_the_suns_real_neighbours_are_not_taken_for_a_wrong_unit(parallaxes):
+    for near in ({"parallax": parallaxes}, {"distance": 1000 / np.array(parallaxes)}):
+        stars = batch_from_table({"teff": 5000, "logg": 4} | near, options()).stars
+        assert (stars.rows, stars.status) == (len(parallaxes), None)
+
+
+@pytest.mark.parametrize(
+    "near", [{"distance": [0.8, 1.3, 4.85e-6]}, {"parallax": [1250, 768, 2.06e8]}]
+)
+def test_no_star_lies_between_the_sun_and_proxima(near):
+    stars = batch_from_table({"teff": 5000, "logg": 4} | near, options()).stars
+    assert stars.status.tolist() == [Status.IMPOSSIBLE_VALUE, Status.OK, Status.OK]
 
 
 def test_a_distance_may_replace_a_poor_parallax():

@@ -1,4 +1,4 @@
-"""Results with awkward columns, and the command run in this process."""
+"""Results with awkward columns."""
 
 import datetime
 import decimal
@@ -6,9 +6,7 @@ import decimal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from typer.testing import CliRunner
 
-from stellar_dask.cli.main import app
 from tests.runner.support import run
 
 ODD_ID = 2**62 + 12_345
@@ -28,13 +26,6 @@ KEPT = {
     "=blank": pa.array([None] * 10, pa.string()),
     "speed": pa.array([0.1, None] * 5),
 }
-
-
-def command(*arguments):
-    """What the command prints; its errors are raised."""
-    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.stdout
 
 
 def awkward_result(folder):

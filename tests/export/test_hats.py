@@ -14,10 +14,11 @@ from astropy.coordinates import SkyCoord
 from stellar_dask.callbacks import quiet
 from stellar_dask.errors import ClusterError, IncompleteError, ResultError
 from stellar_dask.results.export import hats, tile_tasks
+from stellar_dask.results.export.hats_folder import UNPLACED_NAME
 from stellar_dask.results.result import open_result
-from tests.export.support import ODD_ID, awkward_result, command, make_incomplete
+from tests.export.support import ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import run
-from tests.support import cli
+from tests.support import cli, command
 
 pytestmark = pytest.mark.filterwarnings("ignore:::(lsdb|hats|nested_pandas|dask)")
 ROWS, UNPLACED, TILE_ROWS = 20_000, 3, 1000
@@ -78,7 +79,7 @@ def test_every_row_is_kept_once_in_its_own_tile(result, tiled):
     exported = rows_of(tiled).drop_columns("_healpix_29").sort_by("input_row")
     assert exported.equals(pq.read_table(result))
     assert exported.field("mass").metadata[b"unit"] == b"solMass"
-    assert pq.read_metadata(tiled / hats.UNPLACED_NAME).num_rows == UNPLACED
+    assert pq.read_metadata(tiled / UNPLACED_NAME).num_rows == UNPLACED
     listed = pd.read_csv(tiled / "partition_info.csv")
     assert listed["Norder"].nunique() > 2
     for order, pixel in listed.to_numpy():
@@ -140,7 +141,7 @@ def test_lsdb_finds_the_same_matches_as_brute_force(stars, tiled):
 def test_dask_workers_tile_it_and_rows_left_out_are_announced(result, tmp_path):
     done = cli("export", result, tmp_path / "sky", "--format=hats", "--workers=2")
     assert f"Wrote {ROWS - UNPLACED:,} rows" in done.stdout
-    assert hats.UNPLACED_NAME in done.stdout
+    assert UNPLACED_NAME in done.stdout
     assert sorted(rows_of(tmp_path / "sky")["input_row"].to_pylist()) == [*range(ROWS)]
 
 
@@ -181,7 +182,7 @@ def test_a_failed_export_keeps_the_old_catalogue(result, tiled, tmp_path):
         command("export", damaged, target, "--format=hats", "--overwrite")
     killed = tmp_path / ".sky.building/dataset/Norder=9"
     killed.mkdir(parents=True)
-    shutil.copy(tiled / hats.UNPLACED_NAME, killed / "Npix=1.parquet")
+    shutil.copy(tiled / UNPLACED_NAME, killed / "Npix=1.parquet")
     command("export", damaged, target, "--format=hats", "--overwrite", "--partial")
     assert len(rows_of(target)) == rows
 

@@ -6,9 +6,9 @@ import pandas as pd
 from astropy.table import Table
 
 import stellar_dask
-from tests.export.support import command
+from tests.object_store import store  # noqa: F401
 from tests.runner.support import catalogue, run
-from tests.runner.test_s3 import store  # noqa: F401
+from tests.support import command
 
 
 def test_every_kind_of_output_reaches_s3(store, tmp_path):  # noqa: F811

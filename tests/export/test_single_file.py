@@ -21,9 +21,9 @@ from stellar_dask.results.export.columns import PlainColumn
 from stellar_dask.results.export.delimited import Csv
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import ESTIMATE_COLUMNS
-from tests.export.support import NAMES, ODD_ID, awkward_result, command, make_incomplete
+from tests.export.support import NAMES, ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import catalogue, run
-from tests.support import cli
+from tests.support import cli, command
 
 ENDINGS = ["csv", "ecsv", "fits", "vot"]
 

@@ -12,9 +12,9 @@ from stellar_dask.results.report import tally
 from stellar_dask.results.report.page import sum_histograms
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import StarType
-from tests.export.support import command, make_incomplete
+from tests.export.support import make_incomplete
 from tests.runner.support import catalogue, run
-from tests.support import cli
+from tests.support import cli, command
 
 SCRIPT = "<script>alert(1)</script>"
 

@@ -8,8 +8,7 @@ import pytest
 
 from stellar_dask import estimate
 from stellar_dask.errors import InputError, SettingsError
-from tests.export.support import command
-from tests.support import cli
+from tests.support import cli, command
 
 SUN = "--teff", 5772, "--luminosity", 1
 
@@ -33,6 +32,7 @@ def test_the_sun_is_printed_without_loading_a_heavy_library():
         {"teff": 4800, "teff_error": 50, "logg": 2.5, "feh": -0.2},
         {"phot_g_mean_mag": 8.19, "bp_rp": 2.83, "parallax": 547, "ruwe": 2},
         {"phot_g_mean_mag": 12, "teff": 6000, "distance": 350, "ebv": 0.05},
+        {"phot_g_mean_mag": 12, "bp_rp": 1, "parallax": 3, "av": 0.3, "av_error": 0.4},
     ],
 )
 def test_json_holds_the_columns_that_python_gives(star):

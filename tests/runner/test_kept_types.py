@@ -49,7 +49,5 @@ def test_a_fault_in_one_piece_costs_only_its_file(tmp_path):
     assert provenance(tmp_path / "out")["rows"] == ROWS
     write(bad, b"7", b"9")
     run([bad, good], tmp_path / "out", keep=["own"], chunk_rows=5000)
-    assert pq.read_table(tmp_path / "out")["own"][ROWS - 1 :: ROWS].to_pylist() == [
-        9,
-        8,
-    ]
+    kept = pq.read_table(tmp_path / "out")["own"].to_pylist()
+    assert kept[ROWS - 1 :: ROWS] == [9, 8]

@@ -1,45 +1,13 @@
 """Inputs and results on moto's S3 server."""
 
-import os
-
 import pandas as pd
-import pytest
-import s3fs
-from moto.server import ThreadedMotoServer
 
+from tests.object_store import SECRET, store  # noqa: F401
 from tests.runner.support import assert_same_rows, catalogue, run
 from tests.support import cli
 
-SECRET = "moto-secret-4f1c"
 
-
-@pytest.fixture(scope="module")
-def store():
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    variables = {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_ACCESS_KEY_ID": "moto",
-        "AWS_SECRET_ACCESS_KEY": SECRET,
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        for name, value in variables.items():
-            patch.setenv(name, value)
-        filesystem = s3fs.S3FileSystem(
-            skip_instance_cache=True, use_listings_cache=False
-        )
-        s3fs.S3FileSystem.clear_instance_cache()  # One may know an earlier server.
-        filesystem.mkdir("stars")
-        yield filesystem
-        filesystem.rm("stars", recursive=True)  # moto keeps it for the next server.
-    server.stop()
-
-
-def test_a_job_runs_resumes_and_is_replaced_on_s3(store, tmp_path):
+def test_a_job_runs_resumes_and_is_replaced_on_s3(store, tmp_path):  # noqa: F811
     for name in ("a.parquet", "b.csv", "c.csv.gz"):
         store.put(
             str(catalogue(tmp_path / "in" / name, 3000, 1000)), f"stars/in/{name}"
@@ -63,7 +31,7 @@ def test_a_job_runs_resumes_and_is_replaced_on_s3(store, tmp_path):
     assert len(store.find("stars/out")) == 2
 
 
-def test_a_missing_bucket_is_a_short_error_and_is_not_created(store, tmp_path):
+def test_a_missing_bucket_is_a_short_error_and_is_not_created(store, tmp_path):  # noqa: F811
     stars = catalogue(tmp_path / "stars.csv", 5)
     done = cli("run", stars, "-o", "s3://absent/out", code=1)
     assert "s3://absent/out" in done.stderr

@@ -7,6 +7,7 @@ from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.training.default_recipe import Training, train_default
 from stellar_dask.training.examples import estimates_of
+from tests.inference.stars import gaia_file
 from tests.support import cli, shared
 
 
@@ -45,10 +46,19 @@ def test_a_model_fitted_to_own_stars_follows_them_and_only_them(own_stars, tmp_p
     assert card["own_tables"][0]["base_sha256"] == load_model().sha256
 
 
-@pytest.mark.parametrize("name", ["giants_spectra", "white_dwarfs"])
-def test_real_tables_with_gaia_columns_can_be_learnt_from(name, tmp_path, capsys):
-    stars = pd.read_csv(shared(f"data/benchmarks/{name}.csv"))[:300]
-    stars["true_radius"] *= 1.05
+@pytest.mark.parametrize(
+    ("name", "star_type"),
+    [("random20k_gspphot_radius.csv", "giant"), ("near_100pc_50k.csv", "white_dwarf")],
+)
+def test_real_tables_with_gaia_columns_can_be_learnt_from(
+    name, star_type, tmp_path, capsys
+):
+    stars = gaia_file(name)
+    shipped = estimates_of(load_model().predictor, stars)
+    stars["true_radius"] = 1.05 * shipped["radius"]
+    if star_type == "giant":  # So that a second route is tried.
+        stars["teff"] = shipped["teff_adopted"]
+    stars = stars[shipped["star_type"] == star_type][:300]
     stars.to_parquet(tmp_path / "own.parquet")
     train(str(tmp_path / "m.model"), str(tmp_path / "own.parquet"))
     found = estimates_of(load_model(str(tmp_path / "m.model")).predictor, stars)
