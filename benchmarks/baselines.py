@@ -60,16 +60,21 @@ def load_stacks(file: str) -> Any:
     return pickle.loads(Path(file).read_bytes())  # This same run wrote the file.
 
 
-def lazy_estimate(source: str, target: str, writer: str = "default") -> None:
+def lazy_estimate(source: str, target: str, ending: str = "default") -> None:
     """Ours, not a baseline: `estimate` on a Dask DataFrame, on the copy's cluster."""
     import dask.dataframe as dd
 
     import stellar_dask
 
     with _two_workers():
-        words = ["route", "star_type", "status", "flags"]
-        tuning = {} if writer == "default" else {"use_dictionary": words}
-        stellar_dask.estimate(dd.read_parquet(source)).to_parquet(target, **tuning)
+        found = stellar_dask.estimate(dd.read_parquet(source))
+        if ending == "reduced":  # Every column is still made.
+            found["mass"].mean().compute()
+        elif ending == "tuned":
+            words = ["route", "star_type", "status", "flags"]
+            found.to_parquet(target, use_dictionary=words)
+        else:
+            found.to_parquet(target)
 
 
 def parse_bulk(source: str) -> None:

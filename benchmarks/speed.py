@@ -90,16 +90,18 @@ def _reading_seconds(source: Path) -> float:
 
 def workers(inputs: Inputs) -> Iterator[Row]:
     source = inputs.parquet(inputs.rows)
-    two, one, lazy, tuned = medians(
+    two, one, lazy, tuned, reduced = medians(
         inputs.repeats,
         _run(inputs, source, "--workers=2"),
         _run(inputs, source, "--workers=1"),
         _plain(inputs, "lazy_estimate", source),
         _plain(inputs, "lazy_estimate", source, "tuned"),
+        _plain(inputs, "lazy_estimate", source, "reduced"),
     )
     yield Row(f"`run`, {inputs.rows:,} rows, two workers", two, "one", one, 1 / 1.8)
     yield Row("`estimate` on a Dask DataFrame, `to_parquet()`", lazy, "`run`", two, 1.5)
     yield Row("The same, with dictionaries for words only", tuned, "`run`", two, 1.5)
+    yield Row("The same, averaged and not written", reduced, "`run`", two, 1.5)
 
 
 def start_up(inputs: Inputs) -> Iterator[Row]:
