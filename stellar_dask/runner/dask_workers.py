@@ -19,14 +19,13 @@ from stellar_dask.callbacks import Item, Outcome, Say
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.broadcast import ModelPlugin
-from stellar_dask.runner.workers import Workers
+from stellar_dask.runner.workers import POLL_SECONDS, Workers
 
 # Enough to feed a large cluster and to make an adaptive one grow, while the
 # scheduler's memory stays the same however long the plan is.
 MOST_TASKS_IN_FLIGHT = 2048
 # Dask itself lets a task lose three workers before it reports KilledWorker.
 RESUBMISSIONS = 2
-POLL_SECONDS = 0.5
 FETCH_SECONDS = 10
 REMINDER_SECONDS = 15
 

@@ -3,13 +3,16 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from stellar_dask.callbacks import Item, Outcome
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.resident import resident
+
+POLL_SECONDS = 0.5
 
 
 class Workers(ABC):
@@ -64,7 +67,14 @@ class InProcess(Workers):
         on_lost: Callable[[Item], Outcome] | None = None,
     ) -> Iterator[tuple[int, Outcome]]:
         indexes = {self.pool.submit(function, item): i for i, item in enumerate(items)}
-        for future in as_completed(indexes):
+        done: SimpleQueue[Future[Outcome]] = SimpleQueue()
+        for future in indexes:
+            future.add_done_callback(done.put)
+        while indexes:
+            try:
+                future = done.get(timeout=POLL_SECONDS)
+            except Empty:  # A wait without end could sleep through Ctrl-C.
+                continue
             yield indexes.pop(future), future.result()
 
     def holding(self, model: Model, key: str) -> AbstractContextManager[None]:
