@@ -19,7 +19,7 @@ from benchmarks.measure import HEADER, Command, Row, ours, peaks_of, python
 from benchmarks.stars import resampled
 
 ROWS = 500_000
-LARGER = 3  # Memory is flat if this many times the rows take no more of it.
+LARGER = 9  # Memory is flat if this many times the rows take no more of it.
 _SERVER_SETTINGS = """
 [general]
 stateDir: {state}

@@ -1,5 +1,6 @@
 """Conditions, queries and tables; and what a folder accepts."""
 
+import gc
 import json
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from stellar_dask.catalogs import votable
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import ArchiveError, InputError, ResultError, SettingsError
 from tests.archive.fake import FakeArchive, Response, error_document, simulated_sources
@@ -54,6 +56,23 @@ def test_any_ids_come_back_exactly(tmp_path_factory, ids, limit, is_silent):
         assert_same_rows(fetch.rows(), rows)
     finally:
         archive.close()
+
+
+def test_answers_are_let_go_however_seldom_python_collects(archive, fetch):
+    class Held(list):
+        def append(self, _):
+            objects = gc.get_objects()
+            super().append(sum(type(each) is votable._Document for each in objects))
+
+    fetch.progress = Held()
+    gc.collect()
+    gc.disable()
+    try:
+        fetch(piece_rows=100, parallel_jobs=1, timeout_seconds=60)
+    finally:
+        gc.enable()
+    assert len(fetch.progress) > 6
+    assert max(fetch.progress[1:]) <= fetch.progress[0]
 
 
 def test_only_the_models_columns_and_the_users_are_pulled(archive, fetch):
