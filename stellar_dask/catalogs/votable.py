@@ -88,6 +88,8 @@ class _Document:
             self._parser.Parse(block, self.is_finished)
         except (expat.ExpatError, LookupError, ValueError) as error:
             raise damaged(f"XML: {error}") from error
+        if self.is_finished:
+            del self._parser  # Its handlers would keep us, and the stream, in a cycle.
 
     def _decoded(self) -> bytes:
         if self._within_stream:

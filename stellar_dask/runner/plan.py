@@ -12,11 +12,7 @@ from stellar_dask.catalogs.source import ColumnUse, InputFile, ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord
 from stellar_dask.runner.scoring import Chunk, Slice
-from stellar_dask.runner.survey import (
-    MOST_FILES_PER_TASK,
-    Surveyed,
-    survey_files,
-)
+from stellar_dask.runner.survey import MOST_FILES_PER_TASK, Surveyed, survey_files
 
 MOST_SHOWN = 10
 

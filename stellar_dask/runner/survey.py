@@ -10,9 +10,7 @@ from stellar_dask.catalogs.reading import outline, piece_kinds, survey, with_kep
 from stellar_dask.catalogs.source import InputFile, Layout, Piece, ReadOptions, Source
 from stellar_dask.catalogs.text_types import Kinds
 from stellar_dask.errors import InputError
-from stellar_dask.runner.fingerprints import (
-    fingerprint,
-)
+from stellar_dask.runner.fingerprints import fingerprint
 
 MOST_FILES_PER_TASK = 100
 SURVEY_BYTES_PER_TASK = 64 * 2**20

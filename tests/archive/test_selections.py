@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from stellar_dask.catalogs import votable
+from stellar_dask.catalogs.archive.answers import Answer
+from stellar_dask.catalogs.archive.connection import Reply
 from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import ArchiveError, InputError, ResultError, SettingsError
 from tests.archive.fake import FakeArchive, Response, error_document, simulated_sources
@@ -59,10 +61,12 @@ def test_any_ids_come_back_exactly(tmp_path_factory, ids, limit, is_silent):
 
 
 def test_answers_are_let_go_however_seldom_python_collects(archive, fetch):
+    bulky = (votable._Document, Answer, Reply)
+
     class Held(list):
         def append(self, _):
             objects = gc.get_objects()
-            super().append(sum(type(each) is votable._Document for each in objects))
+            super().append(sum(type(each) in bulky for each in objects))
 
     fetch.progress = Held()
     gc.collect()

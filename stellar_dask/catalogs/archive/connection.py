@@ -107,15 +107,18 @@ class Connection:
         attempts: int = ATTEMPTS,
     ) -> T:
         """Repeat `action`, ever more slowly, while it meets this kind of fault."""
+        # Not tenacity's return value, which it would keep in a reference cycle.
+        outcome: list[T] = []
         try:
-            return tenacity.Retrying(
+            tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type(fault),
                 stop=tenacity.stop_after_attempt(attempts),
                 wait=self._back_off,
                 sleep=self.pause,
                 before_sleep=self._announce_retry,
                 reraise=True,
-            )(action)
+            )(lambda: outcome.append(action()))
+            return outcome.pop()
         except fault as error:
             raise ArchiveError(
                 f"The archive at {self.url} failed {attempts} times: {error}. Try "

@@ -1,6 +1,5 @@
 """Plan a selection, then fetch and commit its missing pieces a few at a time."""
 
-import gc
 import queue
 import threading
 import time
@@ -126,7 +125,6 @@ class Download:
                     record.save(self._folder)
                 else:
                     self._commit(span, outcome)
-                    gc.collect()  # Parsers and retries hold their answers in cycles.
                     # Or Arrow keeps what every past thread used.
                     pa.default_memory_pool().release_unused()
                     done += span.rows

@@ -116,8 +116,8 @@ class Jobs:
     def _wait(self, address: str) -> str:
         started, limit = time.monotonic(), self._connection.timeout_seconds
         while True:
+            waited = time.monotonic() - started  # First: the phase must be newer.
             phase = self._connection.retrying(partial(self._advance, address))
-            waited = time.monotonic() - started
             if phase in _ENDED:
                 return phase
             if waited >= limit:
