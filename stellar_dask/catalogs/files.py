@@ -149,7 +149,7 @@ def _children(url: str) -> dict[str, InputFile | None]:
             }
     filesystem, path = storage.locate(url)
     listed = {
-        info["name"].rstrip("/").rpartition("/")[2]: info
+        storage.base_name(info["name"].rstrip("/")): info
         for info in filesystem.ls(path, detail=True)
         if info["name"].rstrip("/") != path
     }

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
@@ -19,7 +19,7 @@ from stellar_dask.callbacks import Item, Outcome, Say
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.broadcast import ModelPlugin
-from stellar_dask.runner.workers import POLL_SECONDS, Workers
+from stellar_dask.runner.workers import POLL_SECONDS, Workers, next_done
 
 # Enough to feed a large cluster and to make an adaptive one grow, while the
 # scheduler's memory stays the same however long the plan is.
@@ -68,7 +68,7 @@ class DaskWorkers(Workers):
                         submitted += 1
                         if done.empty():
                             continue
-                    future = self._next(done)
+                    future = next_done(done, self.wait_for_workers)
                     try:
                         yield indexes[future], future.result(timeout=FETCH_SECONDS)
                     except TimeoutError:  # Its worker died, so it is being run again.
@@ -92,13 +92,6 @@ class DaskWorkers(Workers):
         finally:
             for future in indexes:
                 future.release()
-
-    def _next(self, done: SimpleQueue[Future[Any]]) -> Future[Any]:
-        while True:
-            try:
-                return done.get(timeout=POLL_SECONDS)
-            except Empty:
-                self.wait_for_workers()
 
     def wait_for_workers(self) -> None:
         started = time.monotonic()

@@ -15,6 +15,17 @@ from stellar_dask.runner.resident import resident
 POLL_SECONDS = 0.5
 
 
+def next_done(
+    done: SimpleQueue[Item], while_idle: Callable[[], None] = lambda: None
+) -> Item:
+    """In short waits, since one without end could sleep through Ctrl-C."""
+    while True:
+        try:
+            return done.get(timeout=POLL_SECONDS)
+        except Empty:
+            while_idle()
+
+
 class Workers(ABC):
     @abstractmethod
     def finishing(
@@ -71,10 +82,7 @@ class InProcess(Workers):
         for future in indexes:
             future.add_done_callback(done.put)
         while indexes:
-            try:
-                future = done.get(timeout=POLL_SECONDS)
-            except Empty:  # A wait without end could sleep through Ctrl-C.
-                continue
+            future = next_done(done)
             yield indexes.pop(future), future.result()
 
     def holding(self, model: Model, key: str) -> AbstractContextManager[None]:

@@ -27,7 +27,7 @@ from stellar_dask.results.export.tile_tasks import (
 from stellar_dask.results.export.tiling import KEY_COLUMN, NO_POSITION, plan_tiles
 from stellar_dask.results.part_reading import result_schema_of, stored_parts
 from stellar_dask.results.result import Result
-from stellar_dask.storage import storage_errors
+from stellar_dask.storage import base_name, parent, storage_errors
 
 TILE_ROWS = 1_000_000
 # This many sampled rows in a full tile know its size to 3%.
@@ -47,8 +47,8 @@ def export_hats(
     `workers` starts after the checks, and stops before scratch files are removed.
     """
     check_target(result, url, overwrite)
-    parent, _, name = url.rpartition("/")
-    folder = Folder(f"{parent}/.{name}.building")
+    name = base_name(url)
+    folder = Folder(f"{parent(url)}/.{name}.building")
     with storage_errors(url), locked(folder) as lock:
         try:
             clear_scratch(folder)
