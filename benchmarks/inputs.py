@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from benchmarks import stars
-from stellar_dask.training.reproduction.recipe import fit_paper_stacks
+from stellar_dask.training.paper import fit_paper_stacks
 
 
 @dataclass(frozen=True)

@@ -21,11 +21,10 @@ from stellar_dask.inference.default import DefaultPredictor
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
 from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure
-from stellar_dask.training import assessment, star_names
-from stellar_dask.training.assessment import accuracy_of, cross_validate
-from stellar_dask.training.default_recipe import Training
-from stellar_dask.training.examples import estimates_of
-from stellar_dask.training.refit import Refits
+from stellar_dask.training import cross_validation, measured
+from stellar_dask.training.calibration_set import estimates_of
+from stellar_dask.training.cross_validation import Refits, accuracy_of, cross_validate
+from stellar_dask.training.recipe import Training
 
 ROOT = Path(__file__).parents[1]
 QUANTITIES = ("mass", "radius")
@@ -46,7 +45,7 @@ MEMBERS = {
     "Without M = g R²": ("gravity",),
     "Without Stefan-Boltzmann": ("Stefan-Boltzmann",),
     "Without offsets": ("offset", "metallicity", "offset with gravity"),
-    "The networks alone": assessment.NETWORK_ALONE,
+    "The networks alone": cross_validation.NETWORK_ALONE,
 }
 
 Row = dict[str, object]
@@ -57,18 +56,18 @@ class Measurements:
 
     def __init__(self, data: Path, excluded: Path) -> None:
         self._data = data
-        self._training = Training(data / "training", star_names.read_names(excluded))
+        self._training = Training(data / "training", measured.read_names(excluded))
         predictor = load_model().predictor
         assert isinstance(predictor, DefaultPredictor)
         self._predictor = predictor
         self._refits = Refits(self._training)
         giants = self._refits.stars.query("sample == 'apokasc'")
-        paper = assessment.paper_sample(self._training)
+        paper = cross_validation.paper_sample(self._training)
         # In one table, so that one fit to a fold serves every sample.
         samples = {
             "Moya": paper,
             "Moya, no log g": paper.assign(logg=np.nan),
-            "DEBCat, no log g": assessment.debcat_sample(self._training),
+            "DEBCat, no log g": cross_validation.debcat_sample(self._training),
             "APOKASC-3": giants,
             "APOKASC-3, no log g": giants.assign(logg=np.nan),
         }
@@ -131,7 +130,7 @@ class Measurements:
         }
 
     def reliability(self) -> Iterator[Row]:
-        table = assessment.reliability(self._trial(Evidence.PHOTOMETRY))
+        table = cross_validation.reliability(self._trial(Evidence.PHOTOMETRY))
         for _, stated, right, stars in table.itertuples():
             yield {
                 "Mean stated probability": 100 * stated,
@@ -197,7 +196,7 @@ class Measurements:
             yield title, stars, found.loc[stars.index]
 
     def _trial(self, evidence: Evidence) -> pd.DataFrame:
-        return assessment.simulated_trial(
+        return cross_validation.simulated_trial(
             self._training, self._predictor, evidence, 200_000
         )
 

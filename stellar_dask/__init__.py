@@ -16,22 +16,21 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from stellar_dask.api.estimation import estimate
-    from stellar_dask.api.flags import decode_flags
-    from stellar_dask.api.jobs import run
-    from stellar_dask.api.reading import Result, read_result
+    from stellar_dask.api.estimate import estimate
+    from stellar_dask.api.results import Result, decode_flags, read_result
+    from stellar_dask.api.run import run
     from stellar_dask.errors import StellarDaskError
     from stellar_dask.schema import Flag
 else:
     # Every command and every worker imports this package, so names load on first use.
     _HOMES = {
         "Flag": "schema",
-        "Result": "api.reading",
+        "Result": "api.results",
         "StellarDaskError": "errors",
-        "decode_flags": "api.flags",
-        "estimate": "api.estimation",
-        "read_result": "api.reading",
-        "run": "api.jobs",
+        "decode_flags": "api.results",
+        "estimate": "api.estimate",
+        "read_result": "api.results",
+        "run": "api.run",
     }
 
     def __getattr__(name: str) -> object:

@@ -18,7 +18,7 @@ from dataclasses import asdict, dataclass, replace
 import psutil
 
 from stellar_dask.errors import ClusterError, ResultError
-from stellar_dask.folders import Folder
+from stellar_dask.storage import Folder
 
 LOCK_PREFIX = "_lock."
 HEARTBEAT_SECONDS = 2.0

@@ -14,7 +14,7 @@ from stellar_dask.inference.model_file import load_model
 from stellar_dask.schema import LARGEST_OFFSET_MAS, PARALLAX_OFFSET_MAS
 
 if TYPE_CHECKING:
-    from stellar_dask.catalogs.source import Batch
+    from stellar_dask.catalogs.layout import Batch
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from stellar_dask import storage
-from stellar_dask.catalogs.faults import reading_errors
-from stellar_dask.catalogs.formats import format_of
-from stellar_dask.catalogs.source import InputFile
+from stellar_dask.catalogs.formats.registry import format_of
+from stellar_dask.catalogs.layout import InputFile
+from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
-from stellar_dask.folders import INCOMPLETE_MARKER
+from stellar_dask.storage import INCOMPLETE_MARKER
 
 # What lies beside catalogues and is certainly none.
 _NOT_DATA = re.compile(

@@ -8,12 +8,11 @@ from stellar_dask.arrow import arrow_array
 from stellar_dask.batches import Stars
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
+from stellar_dask.catalogs.columns.passthrough import text_as
+from stellar_dask.catalogs.columns.plausibility import is_too_near
+from stellar_dask.catalogs.columns.units import Conversion, Numbers
 from stellar_dask.catalogs.identifiers import source_ids
-from stellar_dask.catalogs.plausibility import is_too_near
-from stellar_dask.catalogs.recipe import Operation, Recipe, Step, Term
-from stellar_dask.catalogs.source import Batch
-from stellar_dask.catalogs.text_types import text_as
-from stellar_dask.catalogs.units import Conversion, Numbers
+from stellar_dask.catalogs.layout import Batch, Operation, Recipe, Step, Term
 from stellar_dask.errors import InputError
 from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
 

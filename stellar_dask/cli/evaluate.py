@@ -1,16 +1,20 @@
-"""`stellar-dask evaluate`: a model's errors on stars whose answers are known."""
+"""`stellar-dask evaluate` and `reproduce`: models against known answers."""
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.progress import say
+from stellar_dask.cli.console import progress, say
 
 if TYPE_CHECKING:
-    from stellar_dask.training.evaluation import Evaluation
+    from stellar_dask.evaluation.evaluate import Evaluation
 
 _HEADINGS = {"mae": "MAE", "mard": "MARD %", "mrd": "MRD %", "coverage": "coverage %"}
+
+if TYPE_CHECKING:
+    from stellar_dask.callbacks import Item, Outcome
 
 
 def evaluate(
@@ -41,8 +45,8 @@ def evaluate(
       stellar-dask evaluate binaries.fits --column true_mass=M --model paper.model
     """
     from stellar_dask.api.estimator import Estimator
-    from stellar_dask.training.evaluation import evaluate_table
-    from stellar_dask.training.exhibits import open_exhibit_folder, write_exhibits
+    from stellar_dask.evaluation.evaluate import evaluate_table
+    from stellar_dask.evaluation.report_files import open_exhibit_folder, write_exhibits
 
     estimator = Estimator.load(model, parallax_offset)
     loaded, offset_mas = estimator.model, estimator.parallax_offset_mas
@@ -53,7 +57,7 @@ def evaluate(
     ]
     print(*map(_describe, evaluations), sep="\n\n")
     if output is not None:
-        from stellar_dask.training.evaluation_report import PAGE, evaluation_files
+        from stellar_dask.evaluation.evaluate import PAGE, evaluation_files
 
         folder = open_exhibit_folder(output)
         write_exhibits(folder, evaluation_files(evaluations, loaded))
@@ -82,3 +86,60 @@ def _describe(evaluation: "Evaluation") -> str:
         counts = ", ".join(f"{rows:,} {status}" for status, rows in refusals.items())
         blocks.append(f"Not fully answered: {counts}")
     return "\n".join(blocks)
+
+
+def reproduce(
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="Folder for tables, figures and page."
+        ),
+    ],
+    data_dir: options.DataDir = None,
+    seed: Annotated[
+        int,
+        typer.Option(
+            min=0, max=2**31, metavar="N", help="For the draws and fits, not the split."
+        ),
+    ] = 1,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A cut-down run, to check an installation.")
+    ] = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Rebuild the mass-radius paper and the star-type tutorial.
+
+    Fits the models of Moya & López-Sastre 2022 and of Neural Designer's tutorial, and
+    sets each published value beside ours. Takes some minutes.
+
+    \b
+    Example:
+      stellar-dask reproduce -o reproduction
+    """
+    from stellar_dask.evaluation.report_files import open_exhibit_folder, write_exhibits
+    from stellar_dask.evaluation.reproduction import report
+    from stellar_dask.runner.cluster.executor import open_workers
+    from stellar_dask.runner.cluster.settings import cluster_settings
+
+    settings = cluster_settings(workers, scheduler)
+    samples = report.read_samples(data_dir)
+    folder = open_exhibit_folder(output)
+    effort = report.QUICK if quick else report.FULL
+    with open_workers(settings, say) as cluster:
+
+        def spread(
+            function: "Callable[[Item], Outcome]", fits: "Sequence[Item]", /
+        ) -> "Iterator[Outcome]":
+            with progress("fits") as update:
+                update(0, len(fits))
+                for done, outcome in enumerate(cluster.spread(function, fits), 1):
+                    update(done, len(fits))
+                    yield outcome
+
+        reproduction = report.reproduce_sources(samples, effort, seed, spread)
+    write_exhibits(folder, reproduction.files())
+    print("Table 1: mean absolute error in solar units" + " (cut-down run)" * quick)
+    table = reproduction.tables()["table1"]
+    print(table.to_string(index=False, na_rep="-", float_format="{:.3f}".format))
+    say(f"Wrote {folder.child(report.PAGE)}, with its tables and figures beside it.")

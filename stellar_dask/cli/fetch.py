@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.progress import progress, say
+from stellar_dask.cli.console import progress, say
 from stellar_dask.errors import SettingsError
 
 _OPTION_OF_SETTING = {
@@ -91,8 +91,8 @@ def fetch(
     """
     from pydantic import ValidationError
 
-    from stellar_dask.catalogs.archive.fetch import fetch as fetch_rows
-    from stellar_dask.catalogs.archive.settings import ArchiveSettings
+    from stellar_dask.archive.fetch import fetch as fetch_rows
+    from stellar_dask.archive.settings import ArchiveSettings
     from stellar_dask.inference.model_file import load_model
 
     if query and keep:

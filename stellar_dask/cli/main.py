@@ -1,22 +1,27 @@
-"""The `stellar-dask` command: its subcommands, and errors turned into exit codes."""
+"""The `stellar-dask` command: its subcommands, signals and exit codes."""
 
 import gc
 import logging
 import multiprocessing
+import signal
 import sys
-from importlib import import_module
+import threading
 from typing import Annotated
 
 import typer
 
 from stellar_dask import __version__
-from stellar_dask.cli.signals import Stopped, stop_on_signals
+from stellar_dask.cli.evaluate import evaluate, reproduce
+from stellar_dask.cli.fetch import fetch
+from stellar_dask.cli.results import export, report, status, verify
+from stellar_dask.cli.run import demo, run
+from stellar_dask.cli.star import serve, star
+from stellar_dask.cli.train import train
 from stellar_dask.errors import StellarDaskError
 
-# Each is the function of that name in the module of that name.
 COMMANDS = (
-    *("run", "demo", "fetch", "status", "verify", "export", "report"),
-    *("star", "serve", "train", "evaluate", "reproduce"),
+    *(run, demo, fetch, status, verify, export, report),
+    *(star, serve, train, evaluate, reproduce),
 )
 
 app = typer.Typer(
@@ -25,8 +30,38 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for name in COMMANDS:
-    app.command()(getattr(import_module(f"stellar_dask.cli.{name}"), name))
+
+
+class Stopped(BaseException):
+    """Not a KeyboardInterrupt, which typer would swallow."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def stop_on_signals() -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    sys.unraisablehook = _stop_again
+
+
+def _stop(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second signal ends the process at once.
+    raise Stopped(number)
+
+
+def _stop_again(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python drops an exception that lands in a finaliser or a collector's callback."""
+    stopped = unraisable.exc_value
+    if isinstance(stopped, Stopped):
+        signal.signal(stopped.number, _stop)
+        threading.Timer(0.01, signal.raise_signal, [stopped.number]).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
+for command in COMMANDS:
+    app.command()(command)
 
 
 def _show_version(asked: bool) -> None:

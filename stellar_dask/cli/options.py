@@ -7,7 +7,7 @@ import typer
 from stellar_dask.errors import SettingsError
 
 if TYPE_CHECKING:
-    from stellar_dask.catalogs.source import ReadOptions
+    from stellar_dask.catalogs.layout import ReadOptions
 
 ResultFolder = Annotated[
     str, typer.Argument(metavar="OUT", help="A folder that `run` wrote.")
@@ -69,7 +69,7 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 def read_options(
     wanted: frozenset[str], column: list[str] | None, unit: list[str] | None
 ) -> "ReadOptions":
-    from stellar_dask.catalogs.source import ReadOptions
+    from stellar_dask.catalogs.layout import ReadOptions
 
     return ReadOptions(wanted, pairs("--column", column), pairs("--unit", unit))
 

@@ -1,17 +1,17 @@
-"""`stellar-dask run`: the main job."""
+"""`stellar-dask run`, the main job, and `demo`, the same on simulated stars."""
 
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.progress import progress, say
-from stellar_dask.cli.summary import print_summary
+from stellar_dask.cli.console import print_summary, progress, say
 from stellar_dask.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from stellar_dask.runner.forecast import Forecast
+    from stellar_dask.runner.dry_run import Forecast
 
 
 def run(
@@ -65,9 +65,8 @@ def run(
       stellar-dask run stars.csv -o out
       stellar-dask run jobs/cone.toml --workers 4
     """
-    from stellar_dask.runner.execution import run_job
-    from stellar_dask.runner.job import job_file_among, make_job
-    from stellar_dask.runner.request import Observer
+    from stellar_dask.runner.job import Observer, job_file_among, make_job
+    from stellar_dask.runner.run import run_job
 
     job_file = job_file_among(inputs)
     if tap_url and not job_file:
@@ -94,7 +93,7 @@ def run(
     }
     observer = Observer(say, progress)
     if dry_run:
-        from stellar_dask.runner.forecast import forecast
+        from stellar_dask.runner.dry_run import forecast
 
         job = make_job(settings | {"output": output or "out"}, job_file)
         _print_forecast(forecast(job, observer))
@@ -117,3 +116,43 @@ def _print_forecast(forecast: "Forecast") -> None:
     print("Nothing was written.")
     if plan.errors:
         raise InputError(listed(plan.errors.values()))
+
+
+def demo(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Where to work.")
+    ] = Path("demo"),
+    stars: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many.")
+    ] = 1_000_000,
+    workers: options.Workers = None,
+) -> None:
+    """Run the main job on simulated stars, offline.
+
+    Makes a catalogue and scores it on a local Dask cluster, into DIR/result.
+
+    \b
+    Example:
+      stellar-dask demo
+    """
+    from stellar_dask.results.report.page import write_report
+    from stellar_dask.runner.cluster.client import machine_workers
+    from stellar_dask.runner.demo_catalogue import write_demo_catalogue
+    from stellar_dask.runner.job import Observer, make_job
+    from stellar_dask.runner.run import run_job
+    from stellar_dask.storage import storage_errors
+
+    catalogue = output / "simulated_stars.parquet"
+    say(f"Simulating {stars:,} stars into {catalogue}")
+    with storage_errors(str(output)):
+        output.mkdir(parents=True, exist_ok=True)
+        write_demo_catalogue(catalogue, stars)
+    settings = {
+        "inputs": [str(catalogue)],
+        "output": str(output / "result"),
+        "chunk_rows": 125_000,
+        "cluster": {"workers": workers or machine_workers()},
+    }
+    result = run_job(make_job(settings), Observer(say, progress), overwrite=True)
+    print_summary(result)
+    print(f"Report: {write_report(result)}")

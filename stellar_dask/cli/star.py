@@ -1,4 +1,4 @@
-"""`stellar-dask star`: one star, in the terminal."""
+"""One star: `stellar-dask star` in the terminal, and `serve` as a local page."""
 
 import json
 from typing import TYPE_CHECKING, Annotated, Any
@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.errors import InputError, SettingsError
+from stellar_dask.errors import InputError, SettingsError, missing_extra
 
 if TYPE_CHECKING:
-    from stellar_dask.api.one_star import Answer
+    from stellar_dask.api.star import Answer
 
 Number = float | None
 _UNITS = {"mass": "Msun", "radius": "Rsun"}
+
+LOOPBACK = "127.0.0.1"
 
 
 def _option(unit: str, help: str, *names: str) -> Any:
@@ -63,7 +65,7 @@ def star(
       stellar-dask star --g 8.19 --bp-rp 2.83 --parallax 547 --json
     """
     from stellar_dask.api.estimator import Estimator
-    from stellar_dask.api.one_star import ENOUGH, estimate_star, mistakes
+    from stellar_dask.api.star import ENOUGH, estimate_star, mistakes
     from stellar_dask.schema import INPUT_COLUMNS
 
     given = context.params.items()
@@ -101,3 +103,44 @@ def _print_answer(answer: "Answer") -> None:
     line("From", answer.route)
     for caveat in answer.caveats:
         line("Note", caveat)
+
+
+def serve(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")
+    ] = 8000,
+    parallax_offset: options.ParallaxOffset = None,
+    model: options.ModelFile = None,
+) -> None:
+    """Offer the one-star calculator as a local page.
+
+    The page also takes a small CSV file. Only this machine can reach it.
+
+    \b
+    Example:
+      stellar-dask serve --port 8000
+    """
+    try:
+        from waitress.server import create_server
+
+        from stellar_dask.cli.page.app import MOST_UPLOAD_BYTES, create_app
+    except ModuleNotFoundError as error:
+        raise missing_extra("serve", "The page") from error
+    from stellar_dask.api.estimator import Estimator
+
+    app = create_app(Estimator.load(model, parallax_offset))
+    try:
+        # Up to this size a file is received, so that the page can say it is too large.
+        server = create_server(
+            app, host=LOOPBACK, port=port, max_request_body_size=10 * MOST_UPLOAD_BYTES
+        )
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot listen on port {port}: {error.strerror}. Give another with --port."
+        ) from error
+    bound = server.effective_port  # type: ignore[union-attr]
+    print(f"Open http://{LOOPBACK}:{bound}/ (Ctrl-C stops the server)", flush=True)
+    try:
+        server.run()
+    finally:
+        server.close()

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.progress import say
+from stellar_dask.cli.console import say
 from stellar_dask.errors import SettingsError
 
 
@@ -122,24 +122,24 @@ def _rebuild(
     effort: float,
     workers: int | None,
 ) -> bytes:
-    from stellar_dask.runner.cluster import open_workers
-    from stellar_dask.runner.settings import cluster_settings
-    from stellar_dask.training import star_names
+    from stellar_dask.runner.cluster.executor import open_workers
+    from stellar_dask.runner.cluster.settings import cluster_settings
+    from stellar_dask.training import measured
     from stellar_dask.training.sources import data_folder
 
-    excluded = star_names.read_names(exclude) if exclude else frozenset()
+    excluded = measured.read_names(exclude) if exclude else frozenset()
     settings = cluster_settings(workers, None)
     if recipe is Recipe.PAPER:
-        from stellar_dask.training.moya import paper_stars
-        from stellar_dask.training.reproduction.recipe import train_paper_model
+        from stellar_dask.training.measured import paper_stars
+        from stellar_dask.training.paper import train_paper_model
 
         stars = paper_stars(data_dir)
-        kept = stars[~stars["star"].map(star_names.name_key).isin(excluded)]
+        kept = stars[~stars["star"].map(measured.name_key).isin(excluded)]
         say(f"Fitting the paper's stacks to {len(kept)} of its {len(stars)} stars.")
         with open_workers(settings, say) as pool:
             return train_paper_model(kept, pool.spread, seed)
 
-    from stellar_dask.training.default_recipe import Training, train_default
+    from stellar_dask.training.recipe import Training, train_default
 
     training = Training(data_folder(data_dir).absolute(), excluded, seed, effort)
     with open_workers(settings, say) as pool:
@@ -155,7 +155,7 @@ def _refine(
     seed: int,
 ) -> bytes:
     from stellar_dask.api.estimator import Estimator
-    from stellar_dask.training.own_table import train_on_table
+    from stellar_dask.training.fine_tune import train_on_table
 
     base = Estimator.load(model, parallax_offset)
     reading = options.read_options(base.inputs, column, unit)

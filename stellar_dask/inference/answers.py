@@ -18,7 +18,7 @@ from stellar_dask.inference.arrays import (
 )
 from stellar_dask.inference.blend import Members
 from stellar_dask.inference.features import Description, adopted_teff, describe
-from stellar_dask.inference.laws import log_luminosity_of
+from stellar_dask.inference.physics import log_luminosity_of
 from stellar_dask.inference.plausibility import defies_gravity, fits_type
 from stellar_dask.inference.readings import Readings
 from stellar_dask.inference.sequence import LOG_TEFF_RANGE

@@ -12,7 +12,7 @@ import numpy as np
 from stellar_dask.batches import Floats
 from stellar_dask.inference import kernel
 from stellar_dask.inference.arrays import Values, clip, ramp
-from stellar_dask.inference.laws import (
+from stellar_dask.inference.physics import (
     SUN_LOG_TEFF,
     SUN_LOGG,
     log_luminosity_of,

@@ -10,7 +10,7 @@ import numpy as np
 
 from stellar_dask.batches import Floats
 from stellar_dask.inference.arrays import Values, choose, clip, known, otherwise
-from stellar_dask.inference.laws import SUN_LOGG, log_mass_of, log_radius_of
+from stellar_dask.inference.physics import SUN_LOGG, log_mass_of, log_radius_of
 from stellar_dask.inference.readings import Readings, error_of
 from stellar_dask.inference.sequence import (
     LOG_RADIUS_RANGE,

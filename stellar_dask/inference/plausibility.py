@@ -7,7 +7,7 @@ The networks' outputs then stop agreeing with one another.
 import numpy as np
 
 from stellar_dask.inference.arrays import Values, known
-from stellar_dask.inference.laws import logg_of
+from stellar_dask.inference.physics import logg_of
 from stellar_dask.inference.readings import Readings, error_of
 from stellar_dask.schema import StarType
 

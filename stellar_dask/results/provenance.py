@@ -11,12 +11,12 @@ from pydantic import BaseModel, ValidationError
 
 from stellar_dask import __version__
 from stellar_dask.arrow import label
-from stellar_dask.catalogs.source import ColumnUse
+from stellar_dask.catalogs.layout import ColumnUse
 from stellar_dask.errors import ResultError
-from stellar_dask.folders import Folder
 from stellar_dask.results.part import FORMAT_VERSION
-from stellar_dask.results.receipt import Counts, Receipt
+from stellar_dask.results.store import Counts, Receipt
 from stellar_dask.schema import Flag
+from stellar_dask.storage import Folder
 
 PROVENANCE_NAME = "_provenance.json"
 _PACKAGES = "astropy astroquery dask distributed numpy pandas pyarrow scikit-learn"

@@ -1,14 +1,14 @@
-"""A result folder, opened for reading."""
+"""A result folder, opened for reading, finished or not."""
 
 import os
 from dataclasses import dataclass
 
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.folders import Folder
-from stellar_dask.results.ledger import as_found
+from stellar_dask.locks import holders
+from stellar_dask.results.ledger import as_found, staging_store
 from stellar_dask.results.provenance import PROVENANCE_NAME, Provenance, read_provenance
 from stellar_dask.results.store import PartStore
-from stellar_dask.storage import absolute, storage_errors
+from stellar_dask.storage import Folder, absolute, storage_errors
 
 
 @dataclass(frozen=True)
@@ -47,3 +47,20 @@ def open_result(location: str | os.PathLike[str], *, partial: bool = False) -> R
             "ask for the partial result (--partial, or partial=True)."
         )
     return Result(folder, provenance)
+
+
+def current_state(location: str) -> tuple[str, Result | None]:
+    """The state in words, and the rows so far; None while the run is planning."""
+    folder = Folder(absolute(location))
+    with storage_errors(folder.url):
+        writer = next((h for h in holders(folder).values() if h.seems_alive()), None)
+        if writer and not folder.has(PROVENANCE_NAME):
+            return f"Running ({writer}), planning its chunks", None
+        staged = staging_store(folder)
+        if writer and (next_run := read_provenance(staged.folder)):
+            so_far = Result(folder, as_found(staged, next_run))
+            return f"Running ({writer}), to replace the result", so_far
+    result = open_result(location, partial=True)
+    if result.provenance.complete:
+        return "Complete", result
+    return f"Running ({writer})" if writer else "Stopped, incomplete", result

@@ -1,20 +1,132 @@
-"""From a list of files to chunks of work."""
+"""From a list of files to chunks of work, through the workers' survey of each file."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 
 import pyarrow as pa
 
 from stellar_dask.callbacks import Spread
-from stellar_dask.catalogs.carried import merge_carried
-from stellar_dask.catalogs.source import ColumnUse, InputFile, ReadOptions
+from stellar_dask.catalogs.columns.passthrough import Kinds, merge_carried
+from stellar_dask.catalogs.files import describe_file
+from stellar_dask.catalogs.layout import (
+    ColumnUse,
+    InputFile,
+    Layout,
+    Piece,
+    ReadOptions,
+    Source,
+)
+from stellar_dask.catalogs.reader import outline, piece_kinds, survey, with_kept_types
+from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord
-from stellar_dask.runner.scoring import Chunk, Slice
-from stellar_dask.runner.survey import MOST_FILES_PER_TASK, Surveyed, survey_files
+from stellar_dask.runner.task import Chunk, Slice
+from stellar_dask.storage import locate
+
+WHOLE_HASH_BYTES = 16 * 2**20
+END_BYTES = 2**20
+
+MOST_FILES_PER_TASK = 100
+SURVEY_BYTES_PER_TASK = 64 * 2**20
+SMALL_FILE_BYTES = 8 * 2**20
 
 MOST_SHOWN = 10
+
+
+def fingerprint(file: InputFile) -> str:
+    """A small file's SHA-256; for a large one, that of its two ends and its stamp.
+
+    Hashing terabytes would cost a second pass, so any write to a large file, even of
+    the same bytes, makes it another file.
+    """
+    filesystem, path = locate(file.url)
+    with reading_errors(file.url):
+        if file.size_bytes <= WHOLE_HASH_BYTES:
+            return "sha256:" + hashlib.sha256(filesystem.cat_file(path)).hexdigest()
+        head = filesystem.cat_file(path, start=0, end=END_BYTES)
+        tail = filesystem.cat_file(path, start=file.size_bytes - END_BYTES)
+    return "ends:" + hashlib.sha256(head + tail + file.stamp.encode()).hexdigest()
+
+
+def changed_input(known: tuple[str, str | None]) -> str | None:
+    """Given a path and its recorded fingerprint, say if the file is gone or changed."""
+    path, recorded = known
+    try:
+        is_same = fingerprint(describe_file(path)) == recorded
+    except InputError:
+        return f"the input {path} cannot be reached from here, so it was not compared."
+    return None if is_same else f"the input {path} has changed since the run."
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    """A file's source, or else what is wrong with the file."""
+
+    file: InputFile
+    fingerprint: str | None = None
+    source: Source | None = None
+    error: str | None = None
+
+
+def survey_files(
+    files: Sequence[InputFile], options: ReadOptions, spread: Spread
+) -> list[Surveyed]:
+    batches = spread(partial(_outline_files, options), _batches(files))
+    surveyed = list(chain.from_iterable(batches))
+    untyped = [
+        (at, file.source)
+        for at, file in enumerate(surveyed)
+        if file.source and file.source.layout.untyped
+    ]
+    pieces = [(s.layout, piece) for _, s in untyped for piece in s.pieces]
+    outcomes = iter(list(spread(_kinds_or_error, pieces)))
+    for at, source in untyped:
+        own = list(islice(outcomes, len(source.pieces)))
+        kinds = [each for each in own if isinstance(each, dict)]
+        error = next((each for each in own if isinstance(each, str)), None)
+        typed = None if error else with_kept_types(source, kinds)
+        surveyed[at] = replace(surveyed[at], source=typed, error=error)
+    return surveyed
+
+
+def _outline_files(options: ReadOptions, files: list[InputFile]) -> list[Surveyed]:
+    return [_outline_file(options, file) for file in files]
+
+
+def _outline_file(options: ReadOptions, file: InputFile) -> Surveyed:
+    # Small files come in batches, which a task for each piece would undo.
+    look = survey if file.size_bytes < SMALL_FILE_BYTES else outline
+    try:
+        return Surveyed(file, fingerprint(file), look(file, options))
+    except InputError as error:
+        return Surveyed(file, error=str(error))
+
+
+def _kinds_or_error(item: tuple[Layout, Piece]) -> Kinds | str:
+    try:
+        return piece_kinds(*item)
+    except InputError as error:
+        return str(error)
+
+
+def _batches(files: Sequence[InputFile]) -> list[list[InputFile]]:
+    batches: list[list[InputFile]] = []
+    size_bytes = 0
+    for file in files:
+        size_bytes += file.size_bytes
+        if (
+            not batches
+            or size_bytes > SURVEY_BYTES_PER_TASK
+            or len(batches[-1]) >= MOST_FILES_PER_TASK
+        ):
+            batches.append([])
+            size_bytes = file.size_bytes
+        batches[-1].append(file)
+    return batches
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from stellar_dask import __version__
-from stellar_dask.catalogs.source import InputFile
+from stellar_dask.catalogs.layout import InputFile
 from stellar_dask.errors import ResultError
-from stellar_dask.folders import INCOMPLETE_MARKER, Folder
 from stellar_dask.results.ledger import as_found
 from stellar_dask.results.provenance import Provenance, read_provenance
 from stellar_dask.results.store import PART_NAME, PartStore, is_seen_by_readers
 from stellar_dask.runner.plan import first_and_count
+from stellar_dask.storage import INCOMPLETE_MARKER, Folder
 
 
 def earlier_run(store: PartStore) -> Provenance | None:

@@ -4,16 +4,27 @@ Each quantity comes with the ends of its error bar, `_lower` and `_upper`. Stars
 one `system` are never split between folds; `aliases` are all of a star's names.
 """
 
+import hashlib
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stellar_dask.inference.laws import SUN_LOG_TEFF
-from stellar_dask.training.moya import moya_stars
+from stellar_dask.errors import InputError
+from stellar_dask.inference.physics import SUN_LOG_TEFF
 from stellar_dask.training.sources import source_path
-from stellar_dask.training.star_names import name_key, system_of
+
+_HEADINGS = {
+    "mass": "M",
+    "radius": "R",
+    "teff": "Teff",
+    "luminosity": "L",
+    "logg": "logg",
+    "feh": "Meta",
+}
 
 QUANTITIES = ("mass", "radius", "teff", "luminosity", "logg", "feh")
 GIANT_SAMPLES = ("apokasc", "apo_k2")
@@ -21,6 +32,67 @@ GIANT_SAMPLES = ("apokasc", "apo_k2")
 _MOST_GIANTS = {"apokasc": 2000, "apo_k2": 700}
 # Log mass in powers of M_K - 7.5, from the orbits of binaries (Mann et al. 2019).
 _MANN_2019 = (-0.642, -0.208, -8.43e-4, 7.87e-3, 1.42e-4, -2.13e-4)
+
+
+def name_key(name: object) -> str:
+    """One spelling for `KIC 123`, `KIC_123` and `kic123`."""
+    return re.sub(r"[\s_]", "", str(name)).upper()
+
+
+def system_of(names: pd.Series) -> pd.Series:
+    """The same key for both stars of a binary."""
+    return names.str.replace(r" [AB]$", "", regex=True).map(name_key)
+
+
+def read_names(path: Path) -> frozenset[str]:
+    """A list of stars, one name to a line."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", "not UTF-8 text")
+        raise InputError(
+            f"{path}: {cause}. Give a list of names, one to a line."
+        ) from error
+    keys = frozenset(map(name_key, lines)) - {""}
+    # Tables of Kepler's stars often give the KIC number alone.
+    return keys | {f"KIC{key}" for key in keys if key.isdigit()}
+
+
+def fingerprint(keys: frozenset[str]) -> str:
+    return hashlib.sha256("\n".join(sorted(keys)).encode()).hexdigest()
+
+
+def is_listed(stars: pd.DataFrame, keys: frozenset[str]) -> pd.Series:
+    return (
+        stars["aliases"]
+        .map(lambda names: not keys.isdisjoint(map(name_key, names)))
+        .astype(bool)
+    )
+
+
+def moya_stars(data_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
+    """All 934 stars in file order, NaN where a value is missing.
+
+    Columns: `star`, `is_main_sequence`, `method` (A asteroseismology, EB eclipsing
+    binary, I interferometry), and `mass`, `radius`, `teff`, `luminosity`, `logg` and
+    `feh`, each with the ends of its error bar in `_lower` and `_upper`.
+    """
+    table = pd.read_csv(source_path("moya", data_dir), sep="\t")
+    stars = {
+        "star": table["SIMBAD_ID"],
+        "is_main_sequence": table["class"] == "MS",
+        "method": table["mode"],
+    }
+    for name, heading in _HEADINGS.items():
+        stars[name] = table[heading].astype(float)
+        stars[f"{name}_lower"] = table[heading] - table[f"e{heading}1"]
+        stars[f"{name}_upper"] = table[heading] + table[f"e{heading}2"]
+    return pd.DataFrame(stars).astype({"teff_lower": float, "teff_upper": float})
+
+
+def paper_stars(data_dir: str | os.PathLike[str] | None = None) -> pd.DataFrame:
+    """The 645 stars with every value and error, in file order and numbered from 0."""
+    return moya_stars(data_dir).dropna().reset_index(drop=True)
 
 
 def measured_stars(folder: Path) -> pd.DataFrame:

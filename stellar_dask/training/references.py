@@ -11,11 +11,11 @@ from stellar_dask.arrow import label
 from stellar_dask.batches import Stars
 from stellar_dask.callbacks import Say
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.carried import free_name, require_found
+from stellar_dask.catalogs.columns.passthrough import free_name, require_found
+from stellar_dask.catalogs.columns.units import UnitError, conversion
 from stellar_dask.catalogs.files import find_files
-from stellar_dask.catalogs.reading import read_piece, survey
-from stellar_dask.catalogs.source import Batch, Layout, ReadOptions
-from stellar_dask.catalogs.units import UnitError, conversion
+from stellar_dask.catalogs.layout import Batch, Layout, ReadOptions
+from stellar_dask.catalogs.reader import read_piece, survey
 from stellar_dask.errors import InputError
 from stellar_dask.schema import VALUE_COLUMNS, StarType
 

@@ -1,6 +1,5 @@
 import pytest
 
-from stellar_dask.catalogs.archive import credentials
 from tests.archive.fake import FakeArchive
 from tests.archive.support import Fetcher
 
@@ -8,7 +7,7 @@ from tests.archive.support import Fetcher
 @pytest.fixture(autouse=True)
 def no_login(monkeypatch):
     for name in ("USER", "PASSWORD", "HOST"):
-        monkeypatch.delenv(getattr(credentials, f"{name}_VARIABLE"), raising=False)
+        monkeypatch.delenv(getattr(settings, f"{name}_VARIABLE"), raising=False)
 
 
 @pytest.fixture

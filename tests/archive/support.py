@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from stellar_dask.catalogs.archive.fetch import fetch
-from stellar_dask.catalogs.archive.settings import ArchiveSettings
+from stellar_dask.archive.fetch import fetch
+from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.schema import INPUT_COLUMNS
 
 

@@ -5,13 +5,13 @@ import ssl
 import pytest
 import trustme
 
-from stellar_dask.catalogs.archive.credentials import (
+from stellar_dask.archive.settings import (
     HOST_VARIABLE,
     PASSWORD_VARIABLE,
     USER_VARIABLE,
+    ArchiveSettings,
     find_credentials,
 )
-from stellar_dask.catalogs.archive.settings import ArchiveSettings
 from stellar_dask.errors import ArchiveError, SettingsError
 from tests.archive.fake import FakeArchive, Response
 from tests.archive.support import assert_same_rows

@@ -13,10 +13,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from stellar_dask.catalogs import votable
-from stellar_dask.catalogs.archive.answers import Answer
-from stellar_dask.catalogs.archive.connection import Reply
-from stellar_dask.catalogs.archive.settings import ArchiveSettings
+from stellar_dask.archive.http import Reply
+from stellar_dask.archive.responses import Answer
+from stellar_dask.archive.settings import ArchiveSettings
+from stellar_dask.catalogs.formats import votable
 from stellar_dask.errors import ArchiveError, InputError, ResultError, SettingsError
 from tests.archive.fake import FakeArchive, Response, error_document, simulated_sources
 from tests.archive.support import Fetcher, assert_same_rows
@@ -287,7 +287,7 @@ import sys
 def refuse(event, arguments):
     assert event not in ("socket.connect", "socket.getaddrinfo"), arguments
 sys.addaudithook(refuse)
-import stellar_dask.catalogs.archive.download, stellar_dask.catalogs.archive.fetch
+import stellar_dask.archive.download, stellar_dask.archive.fetch
 assert "astroquery.utils.tap" in sys.modules and "astroquery.gaia" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from astropy.table import MaskedColumn, Table
 
 from stellar_dask.catalogs.files import describe_file
-from stellar_dask.catalogs.reading import read_piece, survey
-from stellar_dask.catalogs.source import Layout, ReadOptions
+from stellar_dask.catalogs.layout import Layout, ReadOptions
+from stellar_dask.catalogs.reader import read_piece, survey
 from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
 
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from stellar_dask.catalogs.carried import merge_carried
-from stellar_dask.catalogs.reading import read_table
+from stellar_dask.catalogs.columns.passthrough import merge_carried
+from stellar_dask.catalogs.reader import read_table
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Flag, Status
 from tests.catalogs.samples import options, read, read_text

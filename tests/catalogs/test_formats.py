@@ -14,9 +14,10 @@ import pytest
 from astropy.io import fits
 from astropy.table import Table
 
-from stellar_dask.catalogs import archive_json, votable
 from stellar_dask.catalogs.files import describe_file
-from stellar_dask.catalogs.reading import read_piece, read_table, survey
+from stellar_dask.catalogs.formats import json as json_reader
+from stellar_dask.catalogs.formats import votable
+from stellar_dask.catalogs.reader import read_piece, read_table, survey
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.schema import Status
 from tests.catalogs.samples import (
@@ -144,7 +145,7 @@ def test_an_odd_ending_needs_a_format(tmp_path):
 @pytest.mark.parametrize("name", ["archive.json", "archive.json.gz"])
 def test_json_over_its_limit_is_refused(tmp_path, monkeypatch, name):
     path = write(STARS, tmp_path, name)
-    monkeypatch.setattr(archive_json, "LIMIT_BYTES", 40_000)
+    monkeypatch.setattr(json_reader, "LIMIT_BYTES", 40_000)
     with pytest.raises(InputError, match="read whole"):
         read(path)
 

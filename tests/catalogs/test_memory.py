@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from astropy.table import QTable
 
-from stellar_dask.catalogs.memory import batch_from_table, to_arrow
+from stellar_dask.catalogs.tables import batch_from_table, to_arrow
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Status
 from tests.catalogs.samples import (

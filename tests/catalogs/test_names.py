@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs.mapping import plan_columns
-from stellar_dask.catalogs.reading import column_uses
+from stellar_dask.catalogs.columns.mapping import plan_columns
+from stellar_dask.catalogs.reader import column_uses
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.schema import INPUT_COLUMNS, Flag
 from tests.catalogs.samples import options, read_text

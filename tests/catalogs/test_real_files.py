@@ -6,7 +6,7 @@ import pytest
 from astropy.io import votable
 from astropy.table import Table
 
-from stellar_dask.catalogs.votable import parse_votable
+from stellar_dask.catalogs.formats.votable import parse_votable
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Flag
 from tests.catalogs.samples import assert_same_inputs, read

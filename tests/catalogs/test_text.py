@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs import delimited
 from stellar_dask.catalogs.cells import NULL_SPELLINGS
+from stellar_dask.catalogs.formats import csv as csv_reader
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Status
 from tests.catalogs.samples import read_text
@@ -173,7 +173,7 @@ def test_rows_survive_any_boundary(
     )
     writer.writerows([("name", "teff", "logg"), *((*row, "4.5") for row in rows)])
     sizes = {"BLOCK_BYTES": block_bytes, "CACHED_BYTES": block_bytes + 3}
-    with mock.patch.multiple(delimited, **sizes):
+    with mock.patch.multiple(csv_reader, **sizes):
         result = read_text(
             tmp_path_factory.getbasetemp(), text.getvalue(), chunk_rows=chunk_rows
         )

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs.memory import batch_from_table
-from stellar_dask.catalogs.units import conversion, parse_unit
+from stellar_dask.catalogs.columns.units import conversion, parse_unit
+from stellar_dask.catalogs.tables import batch_from_table
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Status
 from tests.catalogs.samples import (

@@ -13,8 +13,8 @@ from astropy.coordinates import SkyCoord
 
 from stellar_dask.callbacks import quiet
 from stellar_dask.errors import ClusterError, IncompleteError, ResultError
-from stellar_dask.results.export import hats, tile_tasks
-from stellar_dask.results.export.hats_folder import UNPLACED_NAME
+from stellar_dask.results.export import hats, tiles
+from stellar_dask.results.export.hats import UNPLACED_NAME
 from stellar_dask.results.result import open_result
 from tests.export.support import ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import run
@@ -52,8 +52,8 @@ def result(stars, tmp_path_factory):
 def tiled(result):
     target = result.parent / "tiled"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tile_tasks, "BLOCK_ROWS", 100)
-        patch.setattr(tile_tasks, "SORTED_ROWS", 2500)
+        patch.setattr(tiles, "BLOCK_ROWS", 100)
+        patch.setattr(tiles, "SORTED_ROWS", 2500)
         patch.setattr(hats, "SAMPLED_PER_TILE", 250)
         patch.setattr(hats, "TILE_ROWS", TILE_ROWS)
         command("export", result, target, "--format=hats")

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 from stellar_dask.errors import IncompleteError, ResultError, SettingsError
 from stellar_dask.results.export import single_file
-from stellar_dask.results.export.columns import PlainColumn
-from stellar_dask.results.export.delimited import Csv
+from stellar_dask.results.export.csv import Csv
+from stellar_dask.results.export.encoding import PlainColumn
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import ESTIMATE_COLUMNS
 from tests.export.support import NAMES, ODD_ID, awkward_result, make_incomplete

@@ -5,7 +5,7 @@ import pandas as pd
 
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.schema import PARALLAX_OFFSET_MAS, VALUE_COLUMNS, StarType
-from stellar_dask.training.examples import estimates_of
+from stellar_dask.training.calibration_set import estimates_of
 from tests.support import shared
 
 PROBABILITIES = [f"p_{kind.word}" for kind in StarType]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from stellar_dask.inference.readings import INPUTS
 from stellar_dask.schema import VALUE_COLUMNS, StarType
-from stellar_dask.training.simulation.star_types import physical_type
+from stellar_dask.training.simulation.physics import physical_type
 from tests.inference.stars import SOLAR_TWIN, assert_sound, estimate, gaia_file
 
 FILES = ("near_100pc_50k.csv", "far_50k.csv", "random20k_gspphot_radius.csv")

@@ -1,8 +1,8 @@
 import pytest
 
 from stellar_dask.inference.model_file import model_from_bytes
-from stellar_dask.training.moya import paper_stars
-from stellar_dask.training.reproduction.recipe import train_paper_model
+from stellar_dask.training.measured import paper_stars
+from stellar_dask.training.paper import train_paper_model
 from tests.support import shared
 
 

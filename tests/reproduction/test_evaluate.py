@@ -6,14 +6,13 @@ import pytest
 from astropy import units
 from astropy.table import QTable
 
-from stellar_dask.catalogs.source import ReadOptions
+from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, ResultError
+from stellar_dask.evaluation.evaluate import evaluate_table, evaluation_files
+from stellar_dask.evaluation.report_files import open_exhibit_folder
 from stellar_dask.inference.model import Model
 from stellar_dask.inference.verdict import blank_estimates
 from stellar_dask.schema import Route, StarType, Status
-from stellar_dask.training.evaluation import evaluate_table
-from stellar_dask.training.evaluation_report import evaluation_files
-from stellar_dask.training.exhibits import open_exhibit_folder
 from tests.support import cli
 
 CLEAN = """teff,luminosity,true_mass,true_radius,true_type

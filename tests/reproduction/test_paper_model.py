@@ -14,8 +14,13 @@ import skops.io
 from stellar_dask.batches import NO_CODE, Stars
 from stellar_dask.errors import ModelError, SettingsError
 from stellar_dask.inference.model_file import model_bytes, model_from_bytes
-from stellar_dask.inference.paper import ALL_INPUTS, INPUT_SETS, member_name
-from stellar_dask.inference.paper_storage import load_stack, stack_bytes
+from stellar_dask.inference.paper import (
+    ALL_INPUTS,
+    INPUT_SETS,
+    load_stack,
+    member_name,
+    stack_bytes,
+)
 from stellar_dask.schema import Status
 from stellar_dask.training.metrics import accuracy
 from tests.support import cli

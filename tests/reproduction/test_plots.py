@@ -1,8 +1,8 @@
 import pytest
 
+from stellar_dask.evaluation.plots import draw_comparison
 from stellar_dask.pages import TYPE_COLOURS, cell_text, new_figure
 from stellar_dask.schema import StarType
-from stellar_dask.training.plots import draw_comparison
 
 
 @pytest.mark.parametrize(

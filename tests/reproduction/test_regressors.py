@@ -1,14 +1,16 @@
 import pandas as pd
 import pytest
 
-from stellar_dask.inference.paper import ALL_INPUTS
-from stellar_dask.training.metrics import accuracy
-from stellar_dask.training.reproduction.experiments import (
+from stellar_dask.evaluation.reproduction.experiments import (
     RANDOM,
+    LogLinear,
     paper_splits,
     top_tenth,
+    torres,
 )
-from stellar_dask.training.reproduction.regressors import (
+from stellar_dask.inference.paper import ALL_INPUTS
+from stellar_dask.training.metrics import accuracy
+from stellar_dask.training.paper import (
     DRAWS,
     GENERALISATION_MEMBERS,
     STACK,
@@ -17,7 +19,6 @@ from stellar_dask.training.reproduction.regressors import (
     star_folds,
     with_draws,
 )
-from stellar_dask.training.reproduction.relations import LogLinear, torres
 
 
 def error_on(split, regressor):

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
-from stellar_dask.training.reproduction import tutorial
-from stellar_dask.training.reproduction.tutorial_network import (
+from stellar_dask.evaluation.reproduction import tutorial
+from stellar_dask.evaluation.reproduction.tutorial import (
     COLOURS,
     INPUTS,
     TYPES,

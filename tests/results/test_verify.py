@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.folders import Folder
 from stellar_dask.results.result import open_result, stored_provenance
-from stellar_dask.results.verification import faults
+from stellar_dask.results.verify import faults
+from stellar_dask.storage import Folder
 from tests.runner.support import catalogue, parts, provenance, run
 from tests.support import cli
 

@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stellar_dask.errors import IncompleteError, InputError
-from stellar_dask.runner.cluster import open_workers
-from stellar_dask.runner.settings import ClusterSettings
+from stellar_dask.runner.cluster.executor import open_workers
+from stellar_dask.runner.cluster.settings import ClusterSettings
 from stellar_dask.schema import ESTIMATE_COLUMNS
 from tests.runner.support import (
     assert_same_rows,

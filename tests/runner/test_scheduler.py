@@ -11,9 +11,9 @@ from distributed import Client
 
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model_file import load_model
-from stellar_dask.runner import dask_workers
-from stellar_dask.runner.cluster import open_workers
-from stellar_dask.runner.settings import ClusterSettings
+from stellar_dask.runner.cluster import dask
+from stellar_dask.runner.cluster.executor import open_workers
+from stellar_dask.runner.cluster.settings import ClusterSettings
 from tests.runner.support import (
     assert_same_rows,
     background_run,
@@ -92,7 +92,7 @@ def test_a_late_worker_takes_over_from_a_dead_one(head, client, stars, tmp_path)
 def test_tasks_are_small_and_native_pools_are_limited(head, client, stars, monkeypatch):
     sizes = []
 
-    class Measured(dask_workers._Call):
+    class Measured(dask._Call):
         def __reduce__(self):
             import cloudpickle
 
@@ -104,7 +104,7 @@ def test_tasks_are_small_and_native_pools_are_limited(head, client, stars, monke
 
         return {pool["num_threads"] for pool in threadpool_info()}
 
-    monkeypatch.setattr(dask_workers, "_Call", Measured)
+    monkeypatch.setattr(dask, "_Call", Measured)
     with worker(head.address, env=os.environ | {"OMP_NUM_THREADS": "2"}):
         run(stars, stars.parents[1] / "out", client=client, chunk_rows=3000)
         with open_workers(ClusterSettings(), client=client) as workers:

@@ -10,11 +10,15 @@ import pytest
 
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training import assessment, star_names
-from stellar_dask.training.assessment import accuracy_of, cross_validate
-from stellar_dask.training.default_recipe import Training, fitting_stars
-from stellar_dask.training.examples import estimates_of
-from stellar_dask.training.refit import Refits, refit_without
+from stellar_dask.training import cross_validation, measured
+from stellar_dask.training.calibration_set import estimates_of
+from stellar_dask.training.cross_validation import (
+    Refits,
+    accuracy_of,
+    cross_validate,
+    refit_without,
+)
+from stellar_dask.training.recipe import Training, fitting_stars
 from tests.support import shared
 
 # Targets that the model falls short of, and the mean error in per cent that it reaches.
@@ -23,7 +27,7 @@ SHORTFALLS = {"m_dwarfs mass": 5.6}
 
 @pytest.fixture(scope="module")
 def training():
-    excluded = star_names.read_names(shared("data/benchmarks/never_train_on.txt"))
+    excluded = measured.read_names(shared("data/benchmarks/never_train_on.txt"))
     return Training(shared("data/training"), excluded)
 
 
@@ -45,10 +49,10 @@ def test_the_shipped_model_was_fitted_to_no_benchmark_star(training):
     stars, removed = fitting_stars(training)
     expected = {"moya": 82, "debcat": 0, "cifuentes": 111, "apokasc": 1708, "apo_k2": 0}
     assert removed == {**expected, "sanghi": 19}
-    assert not star_names.is_listed(stars, training.excluded).any()
+    assert not measured.is_listed(stars, training.excluded).any()
     card = load_model().card
     assert card["excluded"]["removed"] == removed
-    assert card["excluded"]["names_sha256"] == star_names.fingerprint(training.excluded)
+    assert card["excluded"]["names_sha256"] == measured.fingerprint(training.excluded)
     assert (card["seed"], card["effort"]) == (training.seed, training.effort)
 
 
@@ -60,7 +64,7 @@ def test_the_recipe_still_gives_the_shipped_level_1(training):
 
 
 def test_cross_validation_on_the_papers_stars(training):
-    stars = assessment.paper_sample(training)
+    stars = cross_validation.paper_sample(training)
     found = cross_validate(Refits.of(training), stars)
     mass, radius = (accuracy_of(stars[q], found, q) for q in ("mass", "radius"))
     assert mass.stars == 645
@@ -71,7 +75,7 @@ def test_cross_validation_on_the_papers_stars(training):
 
 
 def test_a_refit_learns_nothing_from_the_stars_left_out(training):
-    test_stars = assessment.paper_sample(training)[::2]
+    test_stars = cross_validation.paper_sample(training)[::2]
     refit = refit_without(test_stars, training.folder)
     seen, unseen = (
         accuracy_of(
@@ -83,7 +87,7 @@ def test_a_refit_learns_nothing_from_the_stars_left_out(training):
 
 
 def test_eclipsing_binaries_left_out_of_training(training):
-    stars = assessment.debcat_sample(training)
+    stars = cross_validation.debcat_sample(training)
     mass = accuracy_of(
         stars["mass"], cross_validate(Refits.of(training), stars), "mass"
     )
@@ -95,12 +99,12 @@ def test_eclipsing_binaries_left_out_of_training(training):
 
 @pytest.mark.parametrize("evidence", Evidence)
 def test_intervals_and_probabilities_hold_on_fresh_simulated_stars(training, evidence):
-    trial = assessment.simulated_trial(
+    trial = cross_validation.simulated_trial(
         training, load_model().predictor, evidence, 40_000
     )
     for quantity in ("mass", "radius"):
         assert (
             62 < accuracy_of(trial[f"true_{quantity}"], trial, quantity).coverage < 86
         )
-    bins = assessment.reliability(trial)
+    bins = cross_validation.reliability(trial)
     np.testing.assert_allclose(bins["right"], bins["stated"], atol=0.07)

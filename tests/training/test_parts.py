@@ -14,12 +14,11 @@ from stellar_dask.errors import InputError
 from stellar_dask.inference import blend, network
 from stellar_dask.inference.model_file import load_model
 from stellar_dask.inference.triage import Evidence
-from stellar_dask.training import blending, measured, sources, star_names
-from stellar_dask.training.augmentation import augment
-from stellar_dask.training.default_recipe import Training, load_physics
-from stellar_dask.training.examples import ask_networks
-from stellar_dask.training.moya import paper_stars
+from stellar_dask.training import calibration, measured, sources
+from stellar_dask.training.calibration_set import ask_networks, augment
+from stellar_dask.training.measured import paper_stars
 from stellar_dask.training.networks import Lessons, fit_network
+from stellar_dask.training.recipe import Training, load_physics
 from stellar_dask.training.simulation.isochrones import SETTLING_DEX
 from tests.support import shared
 
@@ -86,16 +85,14 @@ def test_no_binary_is_counted_twice_and_no_system_is_in_two_folds(folder):
     stars = measured.measured_stars(folder)
     binaries = stars.query("sample in ('moya', 'debcat')")
     assert binaries.groupby("system")["sample"].nunique().max() == 1
-    assert blending.folds_of(stars, 0).groupby(stars["system"]).nunique().max() == 1
+    assert calibration.folds_of(stars, 0).groupby(stars["system"]).nunique().max() == 1
     assert len(stars.query("system == 'AIPHE'")) == 2
 
 
 def test_names_match_however_they_are_spelt(folder, tmp_path):
     (tmp_path / "names").write_text("kic_893214\n\nKIC 10016239\r\n1026180\nAI Phe\n")
     stars = measured.measured_stars(folder)
-    listed = stars[
-        star_names.is_listed(stars, star_names.read_names(tmp_path / "names"))
-    ]
+    listed = stars[measured.is_listed(stars, measured.read_names(tmp_path / "names"))]
     assert set(listed["star"]) == {
         "KIC 893214",
         "KIC10016239",
@@ -137,9 +134,9 @@ def test_a_network_learns_quantiles_and_its_arrays_equal_the_estimator():
 def test_the_kernels_arrays_equal_the_estimator(folder):
     stars = paper_stars(folder).assign(sample="moya", is_drawn=False)
     examples = ask_networks(load_model().predictor.stack, stars)[Evidence.LUMINOSITY]
-    regression = blending.fit_kernel(examples)
+    regression = calibration.fit_kernel(examples)
     points = examples.members.kernel_points
-    ours = blending.to_kernel(regression)(points, np.arange(points.shape[1]))
+    ours = calibration.to_kernel(regression)(points, np.arange(points.shape[1]))
     np.testing.assert_allclose(ours, regression.predict(points.T), atol=1e-6)
 
 

@@ -8,7 +8,7 @@ from werkzeug.exceptions import RequestEntityTooLarge
 from werkzeug.utils import secure_filename
 
 from stellar_dask.api.estimator import Estimator
-from stellar_dask.api.one_star import ENOUGH, estimate_star
+from stellar_dask.api.star import ENOUGH, estimate_star
 from stellar_dask.cli.page.diagram import draw_diagram
 from stellar_dask.cli.page.form import GROUPS, read_form
 from stellar_dask.cli.page.upload import estimate_upload

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stellar_dask.api.one_star import mistakes
+from stellar_dask.api.star import mistakes
 from stellar_dask.catalogs.cells import NUMBER
 
 _NUMBER = re.compile(NUMBER, re.ASCII)

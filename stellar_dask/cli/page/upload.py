@@ -6,11 +6,11 @@ from tempfile import TemporaryDirectory
 from werkzeug.datastructures import FileStorage
 
 from stellar_dask.api.estimator import Estimator
-from stellar_dask.catalogs.reading import read_table
-from stellar_dask.catalogs.source import ReadOptions
+from stellar_dask.catalogs.layout import ReadOptions
+from stellar_dask.catalogs.reader import read_table
 from stellar_dask.errors import InputError
-from stellar_dask.results.export.columns import PlainColumn
-from stellar_dask.results.export.delimited import Csv
+from stellar_dask.results.export.csv import Csv
+from stellar_dask.results.export.encoding import PlainColumn
 
 MOST_ROWS = 500_000
 # Gzip and zip, which is also Excel's: what they unpack to has no limit.

@@ -7,9 +7,13 @@ from astropy.io import fits
 from astropy.units import Unit
 
 from stellar_dask.errors import ResultError
-from stellar_dask.results.export.columns import FixedColumn
-from stellar_dask.results.export.encoding import Labels
-from stellar_dask.results.export.records import cells, null_integer, pack
+from stellar_dask.results.export.encoding import (
+    FixedColumn,
+    Labels,
+    cells,
+    null_integer,
+    pack,
+)
 
 _BLOCK_BYTES = 2880
 _MOST_COLUMNS = 999

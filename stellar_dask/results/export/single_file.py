@@ -8,19 +8,19 @@ import pyarrow as pa
 
 from stellar_dask import __version__
 from stellar_dask.callbacks import OnProgress
-from stellar_dask.folders import Folder
-from stellar_dask.results.export.columns import (
+from stellar_dask.results.export.csv import Csv, Ecsv
+from stellar_dask.results.export.encoding import (
+    Encoding,
+    Labels,
     PlainColumn,
     fixed_columns,
     needs_measuring,
 )
-from stellar_dask.results.export.delimited import Csv, Ecsv
-from stellar_dask.results.export.encoding import Encoding, Labels
 from stellar_dask.results.export.target import check_file_target
 from stellar_dask.results.export.votable import VoTable
-from stellar_dask.results.part_reading import result_schema_of, stored_parts
+from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.result import Result
-from stellar_dask.storage import atomic_output, storage_errors
+from stellar_dask.storage import Folder, atomic_output, storage_errors
 
 BATCH_ROWS = 65_536
 THREADS = 4

@@ -10,9 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from stellar_dask.results.export.columns import FixedColumn
-from stellar_dask.results.export.encoding import Labels
-from stellar_dask.results.export.records import cells, pack
+from stellar_dask.results.export.encoding import FixedColumn, Labels, cells, pack
 
 _DATATYPES = {
     pa.bool_(): "boolean",

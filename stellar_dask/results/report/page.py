@@ -8,16 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from stellar_dask.callbacks import OnProgress, Spread
-from stellar_dask.folders import Folder
 from stellar_dask.pages import render_page
-from stellar_dask.results.part_reading import result_schema_of, stored_parts
+from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.provenance import Provenance
 from stellar_dask.results.report import figures, tally
 from stellar_dask.results.report.tally import Counts
 from stellar_dask.results.result import Result
 from stellar_dask.results.store import REPORT_NAME
 from stellar_dask.schema import FLAG_DESCRIPTIONS, StarType, Status
-from stellar_dask.storage import atomic_output, base_name, storage_errors
+from stellar_dask.storage import Folder, atomic_output, base_name, storage_errors
 
 FIRST_ROWS = 10
 MOST_LISTED = 20

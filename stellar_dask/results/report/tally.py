@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from stellar_dask.catalogs import cells
-from stellar_dask.results.part_reading import StoredPart
+from stellar_dask.results.part import StoredPart
 from stellar_dask.schema import StarType
 
 Counts = NDArray[np.int64]

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import SplineTransformer
 
 from stellar_dask.inference.arrays import Curves, Values, ramp
-from stellar_dask.inference.laws import log_luminosity_of
+from stellar_dask.inference.physics import log_luminosity_of
 from stellar_dask.inference.sequence import COLOUR_RANGE, LOG_TEFF_RANGE, DwarfSequence
 from stellar_dask.training.simulation import grids
 

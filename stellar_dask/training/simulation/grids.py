@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from astropy.io import fits
 
-from stellar_dask.inference.laws import SUN_LOGG
+from stellar_dask.inference.physics import SUN_LOGG
 from stellar_dask.training.sources import source_path
 
 SUN_BOLOMETRIC_MAG = 4.74

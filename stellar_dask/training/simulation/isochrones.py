@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stellar_dask.inference.arrays import Values, ramp
-from stellar_dask.inference.laws import SUN_LOG_TEFF, log_radius_of
+from stellar_dask.inference.physics import SUN_LOG_TEFF, log_radius_of
 
 # PARSEC's phases, grouped, and the points that each group is resampled to: the main
 # sequence, subgiants, the giant branch, helium burning, and the early and late AGB.

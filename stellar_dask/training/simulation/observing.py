@@ -7,7 +7,7 @@ from astropy.coordinates import SkyCoord
 from stellar_dask.inference import dust
 from stellar_dask.inference.arrays import LN_10, Values, ramp
 from stellar_dask.inference.features import GSPPHOT_TEFF_ERROR
-from stellar_dask.inference.laws import SUN_LOGG, log_luminosity_of, logg_of
+from stellar_dask.inference.physics import SUN_LOGG, log_luminosity_of, logg_of
 from stellar_dask.inference.readings import MEASUREMENTS, typical_parallax_error_mas
 from stellar_dask.inference.sight import LARGEST_AV, PARALLAX_FLOOR_MAS
 from stellar_dask.inference.triage import Evidence

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.laws import SUN_LOG_TEFF, SUN_LOGG, log_mass_of
+from stellar_dask.inference.physics import SUN_LOG_TEFF, SUN_LOGG, log_mass_of
 from stellar_dask.inference.sequence import (
     COLOUR_RANGE,
     LOG_RADIUS_RANGE,

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from stellar_dask.inference.arrays import Values, ramp
-from stellar_dask.inference.laws import SUN_LOGG, log_radius_of
+from stellar_dask.inference.physics import SUN_LOGG, log_radius_of
 from stellar_dask.training.simulation import grids
 from stellar_dask.training.simulation.isochrones import (
     MAIN_SEQUENCE_POINTS,
@@ -25,8 +25,13 @@ from stellar_dask.training.simulation.other_stars import (
     unreal,
     white_dwarfs,
 )
-from stellar_dask.training.simulation.physics import Nature, Physics, Rng, star_table
-from stellar_dask.training.simulation.star_types import physical_type
+from stellar_dask.training.simulation.physics import (
+    Nature,
+    Physics,
+    Rng,
+    physical_type,
+    star_table,
+)
 
 # The share of the sample wanted at each absolute G.
 _EVENED = (

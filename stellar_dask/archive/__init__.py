@@ -1,0 +1,1 @@
+"""Fetching from TAP archives: every row, or an error."""

@@ -1,0 +1,144 @@
+"""Fetch a selection into a folder: every row, or an error with finished pieces kept."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import closing
+from io import BufferedReader
+from typing import Any, cast
+
+from stellar_dask.archive.id_list import IdList, read_id_list
+from stellar_dask.archive.record import (
+    JOB_PREFIX,
+    PIECE_NAME,
+    RECORD_NAME,
+    FetchRecord,
+    differences,
+    load_record,
+)
+from stellar_dask.archive.settings import ArchiveSettings
+from stellar_dask.callbacks import OnProgress, Say
+from stellar_dask.catalogs.files import find_one_file
+from stellar_dask.catalogs.streams import open_raw, reading_errors
+from stellar_dask.errors import ResultError
+from stellar_dask.locks import LOCK_PREFIX, locked
+from stellar_dask.storage import INCOMPLETE_MARKER, Folder, absolute, storage_errors
+
+# The settings that decide which rows and columns come, not how they come.
+_DEFINING = {
+    *("cone", "where", "query", "id_column", "release"),
+    *("columns", "units", "join", "flame"),
+}
+
+
+def fetch(
+    settings: ArchiveSettings,
+    folder: str,
+    wanted: frozenset[str],
+    keep: Sequence[str],
+    on_progress: OnProgress,
+    say: Say,
+    *,
+    overwrite: bool = False,
+) -> FetchRecord:
+    """Fill `folder` with the selected rows, fetching only what it lacks.
+
+    `wanted` is the model's inputs and `keep` any further columns. With `overwrite`,
+    the fetch of another request is replaced rather than refused.
+    """
+    target = Folder(absolute(folder))
+    request = _request(settings, wanted, keep)
+    with storage_errors(target.url):
+        record = _earlier_record(target, request, overwrite)
+        if record and _is_finished(record, target):
+            say(f"{target.url} already holds these {record.rows:,} rows.")
+            return record
+        id_list = _id_list(settings, say)
+        # astroquery takes a second to import, which a finished fetch is spared.
+        from stellar_dask.archive.download import Download, Order
+        from stellar_dask.archive.http import Connection
+
+        connection = Connection(settings.service_url, settings.timeout_seconds, say)
+        with locked(target), closing(connection):
+            record = _earlier_record(target, request, overwrite)
+            target.remove_leftovers()
+            if record or not _pieces(target):
+                target.mark_incomplete()
+            say(f"Asking {settings.service_url}")
+            download = Download(
+                Order(settings, wanted, keep, id_list), target, connection
+            )
+            # What is to be overwritten goes only once the new request is sound.
+            record = record or _begin(download.plan(request), target)
+            download.complete(record, on_progress)
+            target.mark_complete()
+    return record
+
+
+def _begin(record: FetchRecord, folder: Folder) -> FetchRecord:
+    folder.mark_incomplete()
+    folder.remove(*_pieces(folder))
+    record.save(folder)
+    return record
+
+
+def _request(
+    settings: ArchiveSettings, wanted: frozenset[str], keep: Sequence[str]
+) -> dict[str, Any]:
+    request = settings.model_dump(mode="json", include=_DEFINING)
+    request |= {"service": settings.service_url, "ids": None}
+    if settings.ids:
+        url = find_one_file(settings.ids).url
+        with reading_errors(url), open_raw(url) as file:
+            digest = hashlib.file_digest(cast(BufferedReader, file), "sha256")
+        request["ids"] = f"sha256:{digest.hexdigest()}"
+    if not settings.query:
+        request["table"] = settings.source_table
+        request |= {"keep": sorted(keep), "model_inputs": sorted(wanted)}
+    return request
+
+
+def _pieces(folder: Folder) -> list[str]:
+    return list(filter(PIECE_NAME.fullmatch, folder.sizes()))
+
+
+def _is_finished(record: FetchRecord, folder: Folder) -> bool:
+    if not record.finished or folder.has(INCOMPLETE_MARKER):
+        return False
+    return not record.altered_pieces(folder)
+
+
+def _earlier_record(
+    folder: Folder, request: dict[str, Any], overwrite: bool
+) -> FetchRecord | None:
+    """The record of this request, if the folder has one. Others' work is refused."""
+    record = load_record(folder)
+    ours = (".", JOB_PREFIX, LOCK_PREFIX, INCOMPLETE_MARKER)
+    if record is None:
+        if foreign := sorted(n for n in folder.sizes() if not n.startswith(ours)):
+            raise ResultError(
+                f"{folder.url} holds {foreign[0]} and no {RECORD_NAME}, so it is not a "
+                "fetch. Choose a new or empty folder."
+            )
+        return None
+    # With no piece yet, a request can be mended and tried again in the same folder.
+    is_begun = bool(_pieces(folder))
+    changes = differences(record.request, request)
+    if changes and is_begun and not overwrite:
+        raise ResultError(
+            f"{folder.url} holds another fetch: {'; '.join(changes)}. Choose another "
+            "folder, or replace it with --overwrite."
+        )
+    return None if changes else record
+
+
+def _id_list(settings: ArchiveSettings, say: Say) -> IdList | None:
+    if not settings.ids:
+        return None
+    release = settings.source_release
+    id_list = read_id_list(find_one_file(settings.ids), settings.id_column, release)
+    assumption = f" They do not show their release: Gaia {release} is assumed."
+    say(
+        f"Read {len(id_list.ids):,} ids from the column '{id_list.id_column}'."
+        + assumption * (not id_list.shows_release)
+    )
+    return id_list

@@ -1,0 +1,195 @@
+"""Cones, conditions and users' queries, split into ranges of source_id."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from stellar_dask.archive.columns import Pull, query_in_standard_form
+from stellar_dask.archive.record import Span
+from stellar_dask.archive.responses import DECODER, QueryError, TruncatedError
+from stellar_dask.archive.settings import ArchiveSettings
+from stellar_dask.archive.tap import Client
+from stellar_dask.errors import ArchiveError
+
+# An answer that cannot be split is held in memory whole.
+MOST_UNSPLIT_ROWS = 5_000_000
+_MOST_CELLS = 1024
+_TEXT_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*""")
+# With any of these, a query's parts need not add up to the query.
+_UNSPLITTABLE = re.compile(r"\b(TOP|OFFSET|ORDER\s+BY|WITH|RAND)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class RangeSelection:
+    """SELECT `select_list` FROM `source` WHERE all of `conditions`."""
+
+    client: Client
+    select_list: str
+    source: str
+    conditions: tuple[str, ...]
+    id_reference: str
+    in_standard_form: Callable[[pa.Table], pa.Table]
+
+    @property
+    def adql(self) -> str:
+        return self._select(self.select_list)
+
+    def plan(self) -> Span:
+        """One span for all the rows, counted by the server."""
+        ids = self.id_reference
+        rows, with_id, first, last = self.client.totals(
+            self._select(
+                f"COUNT(*) AS n, COUNT({ids}) AS n_ids, MIN({ids}) AS first_id, "
+                f"MAX({ids}) AS last_id"
+            )
+        )
+        if rows == with_id and isinstance(first, int) and first >= 0:
+            return Span(first=first, last=last, rows=rows)
+        return _unsplit(rows)
+
+    def fetch(self, span: Span) -> pa.Table:
+        answer = self.client.rows(self._select(self.select_list, span), span.rows)
+        if span.first is None or span.last is None:
+            return self.in_standard_form(answer)
+        table = DECODER.submit(self._in_order, answer).result()
+        ends = [table["source_id"][at].as_py() for at in (0, -1)]
+        if ends != [span.first, span.last]:
+            raise ArchiveError(
+                f"The archive counted ids {span.first} to {span.last} but gave "
+                f"{ends[0]} to {ends[1]}, so its answer was not kept. Try again later."
+            )
+        return table
+
+    def _in_order(self, answer: pa.Table) -> pa.Table:
+        return self.in_standard_form(answer).sort_by("source_id")
+
+    def split(self, span: Span, most_rows: int) -> list[Span]:
+        """Smaller spans, from one count of the rows in each cell of a grid of ids.
+
+        A cell with over `most_rows` becomes a span of its own, to be split again.
+        """
+        spans: list[Span] = []
+        for cell in self._cells(span):
+            if spans and spans[-1].rows + cell.rows <= most_rows:
+                rows = spans[-1].rows + cell.rows
+                spans[-1] = Span(first=spans[-1].first, last=cell.last, rows=rows)
+            else:
+                spans.append(cell)
+        return spans
+
+    def _cells(self, span: Span) -> list[Span]:
+        assert span.first is not None
+        assert span.last is not None
+        ids, cells = self.id_reference, min(_MOST_CELLS, self.client.row_limit // 2)
+        width = (span.last - span.first) // cells + 1
+        counts = self._select(
+            f"FLOOR(({ids} - {span.first}) / {width}) AS id_cell, COUNT(*) AS n, "
+            f"MIN({ids}) AS first_id, MAX({ids}) AS last_id",
+            span,
+        )
+        try:
+            table = self.client.counts(f"{counts} GROUP BY id_cell", cells, span.rows)
+        except TruncatedError:  # The limit is now known, so the grid will be coarser.
+            return self._cells(span)
+        rows, firsts, lasts = (table.column(at).to_pylist() for at in (1, 2, 3))
+        return [
+            Span(first=first, last=last, rows=count)
+            for first, last, count in sorted(zip(firsts, lasts, rows, strict=True))
+        ]
+
+    def _select(self, select_list: str, span: Span | None = None) -> str:
+        conditions = list(self.conditions)
+        if span and span.first is not None:
+            conditions += [f"{self.id_reference} BETWEEN {span.first} AND {span.last}"]
+        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
+        return f"SELECT {select_list} FROM {self.source}{where}"
+
+
+class QuerySelection:
+    """A user's ADQL: split by its source_id where that is safe, otherwise whole."""
+
+    def __init__(self, client: Client, settings: ArchiveSettings) -> None:
+        self.adql = _bare(settings.query or "")
+        self._client = client
+        self._in_standard_form = partial(query_in_standard_form, settings=settings)
+        self._ranges = RangeSelection(
+            client, "*", f"({self.adql}) AS q", (), "source_id", self._in_standard_form
+        )
+        self.split = self._ranges.split
+
+    def plan(self) -> Span:
+        words = _TEXT_OR_COMMENT.sub(lambda found: " " * len(found[0]), self.adql)
+        if not _UNSPLITTABLE.search(words):
+            try:
+                return self._ranges.plan()
+            except QueryError:
+                pass  # It may just lack a source_id; a real fault shows again below.
+        start = _main_select(words)
+        head, body = self.adql[:start], self.adql[start:]
+        try:
+            [rows] = self._client.totals(
+                f"{head}SELECT COUNT(*) AS n FROM ({body}) AS q"
+            )
+        except QueryError as error:
+            # The server's words should be about the user's text, not our wrapping.
+            self._client.try_out(self.adql)
+            raise ArchiveError(
+                "The query runs, but not as a subquery, so it cannot be counted and "
+                f"proven whole. Give each of its columns a name of its own. {error}"
+            ) from error
+        return _unsplit(rows)
+
+    def fetch(self, span: Span) -> pa.Table:
+        if span.first is not None:
+            return self._ranges.fetch(span)
+        return self._in_standard_form(self._client.rows(self.adql, span.rows))
+
+
+def select_ranges(client: Client, pull: Pull) -> RangeSelection:
+    """The selection that the settings' cone and condition describe."""
+    conditions, settings = [], pull.settings
+    if settings.cone:
+        point = f"POINT('ICRS', {pull.reference('ra')}, {pull.reference('dec')})"
+        circle = "CIRCLE('ICRS', {}, {}, {})".format(*settings.cone)
+        conditions.append(f"1 = CONTAINS({point}, {circle})")
+    if settings.where:
+        condition = re.sub(r"(?i)^where\b\s*", "", _bare(settings.where))
+        conditions.append(f"({condition})")
+    return RangeSelection(
+        client,
+        pull.select_list,
+        pull.source,
+        tuple(conditions),
+        pull.reference("source_id"),
+        pull.in_standard_form,
+    )
+
+
+def _bare(adql: str) -> str:
+    """Without comments or a last semicolon, so that it can stand within a query."""
+    text = _TEXT_OR_COMMENT.sub(lambda found: found[1] or "", adql)
+    return text.strip().rstrip("; \n\t")
+
+
+def _main_select(words: str) -> int:
+    """Where the query proper starts: after any WITH, which cannot be nested."""
+    depth = 0
+    if re.match(r"(?i)WITH\b", words):
+        for token in re.finditer(r"(?i)[()]|\bSELECT\b", words):
+            depth += {"(": 1, ")": -1}.get(token[0], 0)
+            if depth == 0 and token[0].isalpha():
+                return token.start()
+    return 0
+
+
+def _unsplit(rows: int) -> Span:
+    if rows > MOST_UNSPLIT_ROWS:
+        raise ArchiveError(
+            f"The selection has {rows:,} rows and cannot be split by source_id; the "
+            f"limit for that is {MOST_UNSPLIT_ROWS:,}. Select with --where, or give "
+            "every row a source_id and leave out TOP, OFFSET, ORDER BY and WITH."
+        )
+    return Span(rows=rows)

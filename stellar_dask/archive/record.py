@@ -1,0 +1,81 @@
+"""`_fetch.json`: what was asked of which service, and the pieces that answer it."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from stellar_dask.errors import ResultError
+from stellar_dask.storage import Folder
+
+RECORD_NAME = "_fetch.json"
+JOB_PREFIX = "_job."
+PIECE_NAME = re.compile(r"piece-\d{19}\.parquet")
+
+
+class Span(BaseModel):
+    """The rows from `first` to `last`: source ids, or rows of an id list.
+
+    A selection that cannot be split has no bounds.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    first: int | None = None
+    last: int | None = None
+    rows: int
+
+    @property
+    def name(self) -> str:
+        return f"piece-{self.first or 0:019d}.parquet"
+
+
+class FetchRecord(BaseModel):
+    format_version: Literal[1] = 1
+    service: str
+    adql: str
+    request: dict[str, Any]
+    started: datetime
+    finished: datetime | None = None
+    rows: int
+    matches: dict[str, int] = Field(default_factory=dict)  # Of a fetch by id.
+    keep: tuple[str, ...] = ()  # Columns that the user asked for or brought.
+    pieces: list[Span]
+    sizes: dict[str, int] = Field(default_factory=dict)  # Bytes, once finished.
+
+    def save(self, folder: Folder) -> None:
+        folder.write_json(RECORD_NAME, self.model_dump(mode="json"))
+
+    def altered_pieces(self, folder: Folder) -> list[str]:
+        """The pieces of a finished fetch that have since been lost or changed size."""
+        present = folder.sizes()
+        return [name for name, size in self.sizes.items() if present.get(name) != size]
+
+
+def load_record(folder: Folder) -> FetchRecord | None:
+    content = folder.read(RECORD_NAME)
+    try:
+        return None if content is None else FetchRecord.model_validate_json(content)
+    except ValidationError:
+        raise ResultError(
+            f"{folder.child(RECORD_NAME)} is damaged or from a later release. Upgrade "
+            "stellar-dask, or fetch into a new folder."
+        ) from None
+
+
+def differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
+    """In words, how the folder's request differs from ours."""
+
+    def shown(value: object) -> str:
+        return json.dumps(value)[:200] if value else "unset"
+
+    def describe(key: str) -> str:
+        if key == "ids" and theirs.get(key) and ours[key]:
+            return "the id file's content differs"
+        if key == "model_inputs":
+            return "the model needs other columns"
+        return f"{key} was {shown(theirs.get(key))} and is now {shown(ours[key])}"
+
+    return [describe(key) for key in ours if theirs.get(key) != ours[key]]

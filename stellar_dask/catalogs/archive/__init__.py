@@ -1,1 +1,0 @@
-"""TAP archives, fetched to local Parquet without losing a row."""

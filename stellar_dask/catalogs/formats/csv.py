@@ -1,0 +1,181 @@
+"""CSV, TSV, ECSV and VizieR's text, plain or gzipped, through Arrow's CSV parser."""
+
+import io
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from stellar_dask.arrow import arrow_array
+from stellar_dask.catalogs import cells
+from stellar_dask.catalogs.formats.csv_header import Dialect, has_rows, read_top
+from stellar_dask.catalogs.formats.csv_rows import (
+    CACHED_BYTES,
+    LONGEST_ROW_BYTES,
+    Records,
+    find_records,
+    scan,
+)
+from stellar_dask.catalogs.formats.registry import Header
+from stellar_dask.catalogs.layout import InputFile, Piece, ReadOptions
+from stellar_dask.catalogs.standardise import MALFORMED_COLUMN
+from stellar_dask.catalogs.streams import open_stream
+from stellar_dask.errors import InputError
+
+BLOCK_BYTES = 1 << 21
+_HEAD_BYTES = 1 << 20
+_TOTALS = re.compile(
+    rb'"?(grand )?(totals?|sum|mean|average)\b[:"]*[,;\t]', re.IGNORECASE
+)
+
+
+class TextCatalogue:
+    def __init__(self, file: InputFile, options: ReadOptions) -> None:
+        self._file = file
+        with open_stream(file.url) as (stream, raw):
+            head = stream.read(_HEAD_BYTES)
+            while not has_rows(head) and _HEAD_BYTES <= len(head) < LONGEST_ROW_BYTES:
+                more = stream.read(len(head))
+                if not more:
+                    break
+                head += more
+            self._is_whole = not stream.read(1)
+            self._is_gzipped = stream is not raw
+        mentioned = [*options.columns.values(), *options.keep]
+        self._dialect, schema = read_top(head, mentioned)
+        self._head = head
+        self.header = Header(
+            schema,
+            self._dialect,
+            is_text=True,
+            decimal_comma=self._dialect.decimal_comma,
+        )
+
+    def _first_records(self) -> Records:
+        dialect = self._dialect
+        text = self._head[dialect.body :] + b"\n" * self._is_whole
+        return find_records(text, 0, dialect.delimiter, len(dialect.names))[0]
+
+    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
+        records = self._first_records()
+        first = replace(records, starts=records.starts[:rows], ends=records.ends[:rows])
+        return _parse(first, self._dialect, columns)
+
+    def split(self, chunk_rows: int) -> list[Piece]:
+        """Byte ranges, cut between rows; a gzipped file can be read only in order."""
+        if self._is_gzipped and not self._is_whole:
+            return [Piece(0, self._estimated_rows(), False, self._dialect.body)]
+        if self._is_gzipped:
+            return self._counted(io.BytesIO(self._head), len(self._head))
+        with open_stream(self._file.url) as (stream, _):
+            return self._counted(stream, chunk_rows)
+
+    def _counted(self, stream: BinaryIO, chunk_rows: int) -> list[Piece]:
+        dialect = self._dialect
+        stream.seek(dialect.body)
+        starts: list[int] = []
+        rows, stop, last_row = 0, dialect.body, b""
+        for records in scan(
+            stream, dialect.delimiter, len(dialect.names), CACHED_BYTES
+        ):
+            base = dialect.body + records.offset
+            starts += (base + records.starts[-rows % chunk_rows :: chunk_rows]).tolist()
+            rows += len(records)
+            stop, last_row = base + int(records.ends[-1]) + 1, records.row(-1)
+        if rows > 2 and _TOTALS.match(last_row):
+            raise InputError(
+                f"its last row, {last_row[:40].decode(errors='replace')!r}, is a total "
+                "and not a star. Delete that row."
+            )
+        edges = [*(starts or [stop]), stop]
+        return [
+            Piece(at * chunk_rows, min(chunk_rows, rows - at * chunk_rows), True, *span)
+            for at, span in enumerate(pairwise(edges))
+        ]
+
+    def _estimated_rows(self) -> int:
+        from isal import isal_zlib
+
+        body = self._head[self._dialect.body :]
+        packed_bytes = len(isal_zlib.compress(body, 3))
+        return len(self._first_records()) * self._file.size_bytes // packed_bytes
+
+
+def open_catalogue(file: InputFile, options: ReadOptions) -> TextCatalogue:
+    return TextCatalogue(file, options)
+
+
+def read(
+    url: str, dialect: Dialect, piece: Piece, columns: Mapping[str, pa.DataType]
+) -> Iterator[pa.Table]:
+    size = piece.stop - piece.start if piece.counted else None
+    with open_stream(url) as (stream, _):
+        stream.seek(piece.start)
+        for records in scan(
+            stream, dialect.delimiter, len(dialect.names), BLOCK_BYTES, size
+        ):
+            yield _parse(records, dialect, columns)
+
+
+def _parse(
+    records: Records, dialect: Dialect, columns: Mapping[str, pa.DataType]
+) -> pa.Table:
+    """One table row for each record. Where any cell is odd, all are left as bytes."""
+    as_bytes = dict.fromkeys(columns, pa.binary())
+    if not len(records):
+        return pa.table({name: pa.nulls(0, pa.binary()) for name in columns})
+    if dialect.delimiter == " ":
+        records = _single_spaced(records, len(dialect.names))
+    text = records.joined()
+    for types in (columns, as_bytes):
+        try:
+            return _arrow_table(text, dialect, types)
+        except pa.ArrowInvalid:
+            continue
+    is_sound = records.widths(dialect.delimiter) == len(dialect.names)
+    if is_sound.any():
+        table = _arrow_table(records.joined(is_sound), dialect, as_bytes)
+        table = table.take(arrow_array(np.cumsum(is_sound).clip(1) - 1, is_sound))
+    else:
+        table = pa.table(
+            {name: pa.nulls(len(records), pa.binary()) for name in columns}
+        )
+    return table.append_column(MALFORMED_COLUMN, cells.booleans(~is_sound))
+
+
+def _single_spaced(records: Records, width: int) -> Records:
+    """Columns aligned by runs of spaces, with one space between cells."""
+    text = bytes(records.joined())
+    if re.search(rb"  |\t| [\r\n]|[\r\n] |^ ", text):
+        parts = re.split(rb'((?<![^ \t\r\n])"[^"]*(?:""[^"]*)*")', text)
+        parts[::2] = [
+            re.sub(rb" ?([\r\n]) ?", rb"\1", re.sub(rb"[ \t]+", b" ", part))
+            for part in parts[::2]
+        ]
+        text = b"".join(parts).lstrip(b" ")
+        return find_records(text, 0, " ", width, keep_bare=True)[0]
+    return records
+
+
+def _arrow_table(
+    text: bytes | memoryview, dialect: Dialect, types: Mapping[str, pa.DataType]
+) -> pa.Table:
+    return arrow_csv.read_csv(
+        pa.BufferReader(pa.py_buffer(text)),
+        # One block, so that Arrow need not look for the ends of rows a second time.
+        arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(text) + 1, column_names=dialect.names
+        ),
+        arrow_csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values=True),
+        arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types) or dialect.names[:1],
+            null_values=cells.NULL_SPELLINGS,
+            decimal_point="," if dialect.decimal_comma else ".",
+        ),
+    )

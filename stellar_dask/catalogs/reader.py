@@ -1,0 +1,175 @@
+"""Survey a file once, then read its pieces anywhere."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from stellar_dask.arrow import joined
+from stellar_dask.catalogs.columns.mapping import plan_recipe
+from stellar_dask.catalogs.columns.passthrough import (
+    Kinds,
+    carried_schema,
+    common_type,
+    fitting_kinds,
+    require_found,
+)
+from stellar_dask.catalogs.columns.sample import SAMPLE_ROWS, judge, sample_columns
+from stellar_dask.catalogs.files import find_one_file
+from stellar_dask.catalogs.formats.registry import BATCH_ROWS, format_of, reader_for
+from stellar_dask.catalogs.layout import (
+    Batch,
+    ColumnUse,
+    InputFile,
+    Layout,
+    Piece,
+    ReadOptions,
+    Recipe,
+    Source,
+)
+from stellar_dask.catalogs.standardise import standardise
+from stellar_dask.catalogs.streams import reading_errors
+from stellar_dask.errors import InputError
+
+
+def survey(file: InputFile, options: ReadOptions) -> Source:
+    """A file's `outline`, with its kept columns typed here and now."""
+    source = outline(file, options)
+    kinds = [piece_kinds(source.layout, piece) for piece in source.pieces]
+    return with_kept_types(source, kinds)
+
+
+def outline(file: InputFile, options: ReadOptions) -> Source:
+    """Work out a file's columns and units, check them, and split it into pieces."""
+    format = format_of(file.url, options.format)
+    with reading_errors(file.url):
+        if not file.size_bytes:
+            raise InputError("the file is empty. Export or download it again.")
+        catalogue = reader_for(format).open_catalogue(file, options)
+        header = catalogue.header
+        recipe, notes = plan_recipe(header.schema, options)
+        recipe = replace(
+            recipe, is_text=header.is_text, decimal_comma=header.decimal_comma
+        )
+        columns = sample_columns(header.schema.names, recipe)
+        types = dict.fromkeys(columns, pa.binary()) | _parse_types(recipe)
+        sample = catalogue.sample(types, SAMPLE_ROWS)
+        recipe, findings = judge(sample, recipe)
+        pieces = tuple(catalogue.split(options.chunk_rows))
+        layout = Layout(
+            url=file.url,
+            format=format,
+            uses=column_uses(recipe),
+            carried=carried_schema(header.schema, recipe),
+            notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),
+            recipe=recipe,
+            details=header.details,
+            small_integers=frozenset(
+                name
+                for name, column in recipe.copied.items()
+                if header.schema.field(column).type == pa.int64()
+                and header.small_integers(column)
+            ),
+        )
+        if header.is_text:
+            layout = _with_names_as_text(layout, options)
+        if recipe.copied:  # So that a bad cell shows before anything is written.
+            standardise(sample, recipe, layout.carried)
+    return Source(layout, pieces)
+
+
+def _with_names_as_text(layout: Layout, options: ReadOptions) -> Layout:
+    """Only kept columns are left to be typed, which takes a pass through the file."""
+    kept = {name.strip().lower() for name in options.keep}
+    undeclared = [column.name for column in layout.carried if column.type == pa.null()]
+    untyped = tuple(
+        name
+        for name in undeclared
+        if options.keep_all or layout.recipe.copied[name].lower() in kept
+    )
+    names = {name: pa.string() for name in undeclared if name not in untyped}
+    return replace(layout, carried=_retyped(layout.carried, names), untyped=untyped)
+
+
+def piece_kinds(layout: Layout, piece: Piece) -> Kinds:
+    """What the untyped columns could be, as far as this piece shows."""
+    as_text = {layout.recipe.copied[name]: pa.binary() for name in layout.untyped}
+    if not as_text:
+        return {}
+    with reading_errors(layout.url):
+        tables = (t.select(list(as_text)) for t in _tables(layout, piece, as_text))
+        return fitting_kinds(tables, layout.recipe.decimal_comma)
+
+
+def with_kept_types(source: Source, kinds: Sequence[Kinds]) -> Source:
+    """Typed from the kinds of every piece, so that no late cell can fail to fit."""
+    layout = source.layout
+    found = {n: common_type(layout.recipe.copied[n], kinds) for n in layout.untyped}
+    types = {name: kind for name, (kind, _) in found.items()}
+    small = {name for name, (_, is_small) in found.items() if is_small}
+    typed = replace(
+        layout,
+        carried=_retyped(layout.carried, types),
+        small_integers=layout.small_integers | small,
+        untyped=(),
+    )
+    return replace(source, layout=typed)
+
+
+def _retyped(schema: pa.Schema, types: Mapping[str, pa.DataType]) -> pa.Schema:
+    return pa.schema(f.with_type(types.get(f.name, f.type)) for f in schema)
+
+
+def column_uses(recipe: Recipe) -> tuple[ColumnUse, ...]:
+    uses = [ColumnUse(s.name, s.formula, s.terms[0].unit) for s in recipe.steps]
+    if recipe.id_column:
+        uses.insert(0, ColumnUse("source_id", recipe.id_column, ""))
+    return tuple(uses)
+
+
+def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
+    """A piece's rows, in order and in flat memory."""
+    with reading_errors(layout.url):
+        tables = _tables(layout, piece, _parse_types(layout.recipe))
+        for table in joined(tables, BATCH_ROWS):  # Each batch has a fixed cost.
+            yield standardise(table, layout.recipe, layout.carried)
+
+
+def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
+    """All of one small file."""
+    source = survey(find_one_file(os.fspath(path), options.format), options)
+    layout = source.layout
+    with reading_errors(layout.url):
+        require_found([layout.recipe], options)
+        types = _parse_types(layout.recipe)
+        if layout.recipe.is_text:  # Blocks with a bad cell would differ in type.
+            types = dict.fromkeys(types, pa.binary())
+        tables = [t for piece in source.pieces for t in _tables(layout, piece, types)]
+        empty = pa.table({name: pa.nulls(0) for name in types})
+        table = pa.concat_tables(tables or [empty], promote_options="default")
+        return standardise(table, layout.recipe, layout.carried)
+
+
+def _tables(
+    layout: Layout, piece: Piece, types: Mapping[str, pa.DataType]
+) -> Iterator[pa.Table]:
+    rows = 0
+    for table in reader_for(layout.format).read(
+        layout.url, layout.details, piece, types
+    ):
+        rows += table.num_rows
+        yield table
+    if piece.counted and rows != piece.rows:
+        raise InputError(
+            f"{rows:,} rows were read where {piece.rows:,} were counted, so the file "
+            "is damaged or has changed since. Run again once it is whole."
+        )
+
+
+def _parse_types(recipe: Recipe) -> dict[str, pa.DataType]:
+    types = dict.fromkeys(recipe.columns, pa.binary())
+    types |= dict.fromkeys(recipe.numeric_columns, pa.float64())
+    if recipe.id_column:
+        types[recipe.id_column] = pa.int64()
+    return types | dict.fromkeys(recipe.copied.values(), pa.binary())

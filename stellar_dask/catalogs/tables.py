@@ -1,0 +1,137 @@
+"""Tables in memory, through the same names, units and cleaning as files."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from stellar_dask.arrow import arrow_array
+from stellar_dask.catalogs.cells import from_column, from_objects
+from stellar_dask.catalogs.columns.mapping import plan_columns
+from stellar_dask.catalogs.columns.matching import stated_unit, unique_names
+from stellar_dask.catalogs.columns.passthrough import carried_schema, require_found
+from stellar_dask.catalogs.columns.sample import SAMPLE_ROWS, judge, sample_columns
+from stellar_dask.catalogs.layout import Batch, ReadOptions
+from stellar_dask.catalogs.standardise import standardise
+from stellar_dask.catalogs.streams import reading_errors
+from stellar_dask.errors import InputError
+
+_SUBJECT = "Your table"
+
+
+def batch_from_table(table: Any, options: ReadOptions) -> Batch:
+    """The stars, with the identity, name and kept columns that a run would copy."""
+    with reading_errors(_SUBJECT):
+        columns = _Columns(table)
+        recipe, _ = plan_columns(columns.units, "", options)
+        require_found([recipe], options)
+        arrow = columns.to_arrow(sample_columns(list(columns.labels), recipe))
+        recipe, _ = judge(arrow.slice(0, SAMPLE_ROWS), recipe)
+        return standardise(arrow, recipe, carried_schema(arrow.schema, recipe))
+
+
+def to_arrow(table: Any) -> pa.Table:
+    """A pandas, astropy or Arrow table, a record array or a mapping, as Arrow.
+
+    A mapping's values are arrays, lists, Quantities, or scalars that hold for every
+    row. Units go into each field's metadata, and masked cells become nulls.
+    """
+    with reading_errors(_SUBJECT):
+        columns = _Columns(table)
+        return columns.to_arrow(list(columns.labels))
+
+
+class _Columns:
+    """Any table's column names and units, before any values are converted."""
+
+    def __init__(self, table: Any) -> None:
+        self._is_arrow = isinstance(table, pa.Table | pa.RecordBatch)
+        self._is_pandas = hasattr(table, "axes") and len(table.axes) == 2
+        if isinstance(table, Mapping):
+            table = {name: _joined(values) for name, values in table.items()}
+        self._table = table
+        if self._is_arrow or self._is_pandas:
+            names = table.schema.names if self._is_arrow else table.columns.tolist()
+            labels = list(range(len(names)))
+        else:
+            names = labels = _names(table)
+        self.labels = dict(zip(unique_names(map(str, names)), labels, strict=True))
+        self.units = tuple((name, self._unit(at)) for name, at in self.labels.items())
+
+    def _unit(self, label: Any) -> str:
+        if self._is_arrow:
+            return stated_unit(self._table.schema.field(label))
+        unit = None if self._is_pandas else getattr(self._table[label], "unit", None)
+        return "" if unit is None else str(unit)
+
+    def to_arrow(self, names: Sequence[str]) -> pa.Table:
+        labels = [self.labels[name] for name in names]
+        if self._is_arrow:
+            return pa.table(self._table.select(labels)).rename_columns(names)
+        if self._is_pandas:
+            arrays = [_from_series(self._table.iloc[:, at]) for at in labels]
+            return pa.Table.from_arrays(arrays, names=names)
+        values = [self._table[label] for label in labels]
+        converted = list(map(_from_values, names, values))
+        return _broadcast(converted, [is_scalar(each) for each in values])
+
+
+def _names(table: Any) -> list[Any]:
+    names = getattr(table, "colnames", None)
+    if names is None:
+        names = getattr(getattr(table, "dtype", None), "names", None)
+    if names is None and (isinstance(table, Mapping) or hasattr(table, "iloc")):
+        names = table.keys()
+    if names is None:
+        raise InputError(
+            f"a {type(table).__name__} is not a table. Give a pandas, astropy or Arrow "
+            "table, or a dict of columns."
+        )
+    return list(names)
+
+
+def _joined(values: Any) -> Any:
+    """A list of Quantities as one Quantity."""
+    is_list = isinstance(values, list | tuple) and len(values) > 0
+    return type(values[0])(values) if is_list and hasattr(values[0], "unit") else values
+
+
+def _from_series(series: Any) -> pa.Array:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufS":
+        return from_column("", series.to_numpy())[1]
+    return from_objects(series)
+
+
+def is_scalar(values: Any) -> bool:
+    is_sized = isinstance(values, list | tuple | pa.Array | pa.ChunkedArray)
+    return not is_sized and np.ndim(values) == 0
+
+
+def _from_values(name: str, values: Any) -> tuple[pa.Field, pa.Array]:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        array = values
+    elif hasattr(values, "iloc"):
+        array = _from_series(values)
+    elif isinstance(values, list | tuple):
+        array = from_objects(values)  # NumPy would round ids that have a None by them.
+    else:
+        return from_column(name, values)
+    return pa.field(name, array.type), array
+
+
+def _broadcast(
+    columns: list[tuple[pa.Field, pa.Array]], are_scalars: list[bool]
+) -> pa.Table:
+    pairs = list(zip(columns, are_scalars, strict=True))
+    lengths = {field.name: len(array) for (field, array), one in pairs if not one}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"its columns differ in length: {lengths}.")
+    rows = next(iter(lengths.values()), 1)
+    arrays = [
+        array.take(arrow_array(np.zeros(rows, np.int32)))
+        if one and rows != 1
+        else array
+        for (_, array), one in pairs
+    ]
+    return pa.Table.from_arrays(arrays, schema=pa.schema(f for f, _ in columns))

@@ -1,0 +1,205 @@
+"""The commands that read a result: `status`, `verify`, `export` and `report`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stellar_dask.cli import options
+from stellar_dask.cli.console import print_summary, progress, say
+from stellar_dask.errors import ResultError, SettingsError
+
+if TYPE_CHECKING:
+    from stellar_dask.callbacks import Spread
+    from stellar_dask.results.result import Result
+    from stellar_dask.runner.cluster.settings import ClusterSettings
+
+# Below this, a few threads finish before a local cluster would repay its start.
+SMALL_RESULT_ROWS = 50_000_000
+
+if TYPE_CHECKING:
+    from stellar_dask.results.result import Result
+    from stellar_dask.runner.cluster.settings import ClusterSettings
+
+
+@contextmanager
+def workers_for(result: "Result", cluster: "ClusterSettings") -> Iterator["Spread"]:
+    from stellar_dask.runner.cluster.executor import open_workers
+
+    is_small = result.provenance.rows <= SMALL_RESULT_ROWS
+    with open_workers(cluster, say, is_small=is_small) as workers:
+        yield workers.spread
+
+
+def status(out: options.ResultFolder) -> None:
+    """Show a run's progress, also while it runs.
+
+    \b
+    Example:
+      stellar-dask status out
+    """
+    from stellar_dask.results.result import current_state
+
+    state, result = current_state(out)
+    if result is None:
+        print(state)
+        return
+    provenance = result.provenance
+    print(
+        f"{state}: {provenance.rows:,} of {provenance.expected_rows:,} rows, "
+        f"in {len(provenance.parts):,} parts"
+    )
+    for record in provenance.inputs:
+        if record.error:
+            print(f"Failed: {record.error}")
+    print_summary(result)
+
+
+def verify(
+    out: options.ResultFolder,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Check that a result is whole and unaltered.
+
+    Finds a missing, extra, cut or altered part, and any input row lost or doubled.
+
+    \b
+    Example:
+      stellar-dask verify out
+    """
+    from stellar_dask.results.result import stored_provenance
+    from stellar_dask.results.verify import faults
+    from stellar_dask.runner.cluster.executor import open_workers
+    from stellar_dask.runner.cluster.settings import cluster_settings
+    from stellar_dask.runner.plan import changed_input
+    from stellar_dask.storage import Folder, absolute, storage_errors
+
+    folder = Folder(absolute(out))
+    cluster = cluster_settings(workers, scheduler)
+    with storage_errors(folder.url), open_workers(cluster, say, is_small=True) as pool:
+        provenance = stored_provenance(folder)
+        found = list(faults(folder, provenance, pool.spread))
+        known = [(record.path, record.fingerprint) for record in provenance.inputs]
+        for note in filter(None, pool.spread(changed_input, known)):
+            say(f"Note: {note}")
+    if found:
+        lines = "".join(f"\n  {fault}" for fault in found)
+        raise ResultError(
+            f"{folder.url} failed verification:{lines}\n"
+            "Delete any damaged part, then run the job again to redo what is missing."
+        )
+    print(
+        f"Verified: {provenance.rows:,} rows in {len(provenance.parts):,} parts, "
+        "whole and unaltered."
+    )
+
+
+def export(
+    out: options.ResultFolder,
+    target: Annotated[
+        str, typer.Argument(metavar="TARGET", help="The file, or the HATS folder.")
+    ],
+    format: Annotated[
+        str | None,
+        typer.Option(help="csv, ecsv, fits, votable or hats, if TARGET does not say."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace TARGET if it exists.")
+    ] = False,
+    partial: options.Partial = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Write a result as CSV, ECSV, FITS, VOTable or HATS.
+
+    A HATS catalogue is a folder, tiled by position on workers, for LSDB.
+
+    \b
+    Examples:
+      stellar-dask export out stars.fits
+      stellar-dask export out stars_hats --format hats
+    """
+    from stellar_dask.results.export.target import choose_format
+    from stellar_dask.results.result import open_result
+    from stellar_dask.runner.cluster.settings import cluster_settings
+    from stellar_dask.storage import absolute
+
+    url = absolute(target)
+    format = choose_format(url, format)
+    cluster = cluster_settings(workers, scheduler)
+    if format != "hats" and not cluster.is_automatic:
+        raise SettingsError(
+            "One file is written by this process alone. Leave out --workers and "
+            "--scheduler, or give --format hats."
+        )
+    result = open_result(out, partial=partial)
+    if format == "hats":
+        _export_hats(result, url, cluster, overwrite)
+    else:
+        from stellar_dask.results.export.single_file import export_file
+
+        with progress("rows") as on_progress:
+            export_file(result, url, format, on_progress, overwrite=overwrite)
+        print(f"Wrote {result.provenance.rows:,} rows: {url}")
+    if not result.provenance.complete:
+        say(f"Note: the whole run has {result.provenance.expected_rows:,} rows.")
+
+
+def _export_hats(
+    result: "Result", url: str, cluster: "ClusterSettings", overwrite: bool
+) -> None:
+    from stellar_dask.results.export.hats import UNPLACED_NAME, export_hats
+
+    with progress("rows") as on_progress:
+        catalogue = export_hats(
+            result, url, workers_for(result, cluster), on_progress, overwrite=overwrite
+        )
+    tiles = catalogue.tile_rows
+    print(f"Wrote {sum(tiles.values()):,} rows in {len(tiles):,} tiles: {url}")
+    if catalogue.unplaced_rows:
+        print(
+            f"Rows in no tile, for want of a position: {catalogue.unplaced_rows:,}. "
+            f"They are in {url}/{UNPLACED_NAME}"
+        )
+
+
+def report(
+    out: options.ResultFolder,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="In place of OUT/_report.html."
+        ),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace FILE if it exists.")
+    ] = False,
+    partial: options.Partial = False,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Describe a result in one self-contained HTML page.
+
+    An HR diagram, distributions, a sky map, counts, provenance and citations.
+
+    \b
+    Example:
+      stellar-dask report out
+    """
+    from stellar_dask.results.export.target import check_file_target
+    from stellar_dask.results.report.page import write_report
+    from stellar_dask.results.result import open_result
+    from stellar_dask.runner.cluster.settings import cluster_settings
+    from stellar_dask.storage import absolute
+
+    cluster = cluster_settings(workers, scheduler)
+    result = open_result(out, partial=partial)
+    url = absolute(output) if output else None
+    if url:
+        check_file_target(result, url, overwrite=overwrite)
+    with workers_for(result, cluster) as spread, progress("rows") as on_progress:
+        on_progress(0, result.provenance.rows)
+        url = write_report(result, spread, url, on_progress)
+    print(f"Report: {url}")

@@ -1,0 +1,1 @@
+"""The paper and the star-type tutorial, reproduced."""

@@ -1,0 +1,144 @@
+"""One task: read a chunk, estimate, and commit it as a part. Runs on a worker."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from stellar_dask import __version__
+from stellar_dask.arrow import arrow_array, arrow_strings
+from stellar_dask.catalogs.layout import Batch, Layout, Piece
+from stellar_dask.catalogs.reader import read_piece
+from stellar_dask.errors import ClusterError, InputError
+from stellar_dask.locks import Lock
+from stellar_dask.results.part import encoded_schema, result_schema, write_part
+from stellar_dask.results.store import Counts, PartStore, Receipt, Span, part_name
+from stellar_dask.runner.cluster.worker import resident_model
+from stellar_dask.storage import storage_errors
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One piece of one input. `file` indexes the run's inputs."""
+
+    file: int
+    piece_index: int
+    layout: Layout
+    piece: Piece
+
+
+# Consecutive slices, which make one part.
+Chunk = Sequence[Slice]
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What turns any slice of a run into result rows."""
+
+    run_id: str
+    model_key: str
+    parallax_offset_mas: float
+    carried: pa.Schema
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run's parts go, and the lock by which a worker knows the place."""
+
+    store: PartStore
+    lock: Lock
+    version: str = __version__
+
+    def check(self) -> None:
+        """Refuse a worker that is of another release, or cannot see the lock."""
+        if self.version != __version__:
+            raise ClusterError(
+                f"A worker has stellar-dask {__version__}, but this is version "
+                f"{self.version}. Install the same version on every worker."
+            )
+        self.lock.check()
+
+
+@dataclass
+class Scored:
+    """A task's parts, and the error of each file that could not be read."""
+
+    receipts: list[Receipt] = field(default_factory=list)
+    errors: dict[int, str] = field(default_factory=dict)
+
+
+def score_chunk(scoring: Scoring, destination: Destination, chunk: Chunk) -> Scored:
+    """A bad file in the chunk costs only itself: its neighbours get their own parts."""
+    scored = Scored()
+    waiting = [chunk]
+    with storage_errors(destination.lock.folder.url):
+        destination.check()
+        while waiting:
+            part = PartRows(scoring, waiting.pop())
+            try:
+                scored.receipts.append(_commit(part, destination))
+            except InputError as error:
+                bad = len(part.spans)
+                scored.errors[part.chunk[bad].file] = str(error)
+                waiting += filter(None, (part.chunk[:bad], part.chunk[bad + 1 :]))
+    return scored
+
+
+def _commit(part: "PartRows", destination: Destination) -> Receipt:
+    name = part_name(part.chunk[0].file, part.chunk[0].piece_index)
+
+    def write(file: BinaryIO) -> Receipt:
+        sha256 = write_part(file, part.schema, part.tables())
+        destination.check()
+        rows = sum(span.rows for span in part.spans)
+        counts = Counts.total(part.counts)
+        return Receipt(name, rows, file.tell(), sha256, tuple(part.spans), counts)
+
+    return destination.store.commit(name, write)
+
+
+class PartRows:
+    """Streams a chunk's result rows, keeping count of them."""
+
+    def __init__(self, scoring: Scoring, chunk: Chunk) -> None:
+        self.scoring = scoring
+        self.chunk = chunk
+        model = resident_model(scoring.model_key)
+        self.schema = result_schema(
+            scoring.carried, scoring.run_id, model.name, model.sha256
+        )
+        self.encoded = encoded_schema(self.schema)
+        self.spans: list[Span] = []
+        self.counts: list[Counts] = []
+
+    def tables(self) -> Iterator[pa.Table]:
+        for item in self.chunk:
+            piece, rows = item.piece, 0
+            for batch in read_piece(item.layout, piece):
+                yield self._table(batch, item.layout.url, piece.first_row + rows)
+                rows += batch.stars.rows
+            self.spans.append(Span(item.file, item.piece_index, piece.first_row, rows))
+
+    def _table(self, batch: Batch, url: str, first_row: int) -> pa.Table:
+        rows = batch.stars.rows
+        offset_mas = self.scoring.parallax_offset_mas
+        # Looked up for each batch, so that a task ends soon after its job does.
+        model = resident_model(self.scoring.model_key)
+        estimates = model.predictor.predict(batch.stars, offset_mas)
+        self.counts.append(Counts.of(estimates))
+        carried = [_carried(batch, column) for column in self.scoring.carried]
+        input_file = pa.DictionaryArray.from_arrays(
+            arrow_array(np.zeros(rows, np.int8)), arrow_strings([url]), safe=False
+        )
+        input_row = arrow_array(np.arange(first_row, first_row + rows, dtype=np.int64))
+        columns = [*carried, input_file, input_row, *estimates.to_arrow().columns]
+        return pa.Table.from_arrays(columns, schema=self.encoded)
+
+
+def _carried(batch: Batch, column: pa.Field) -> pa.Array | pa.ChunkedArray:
+    values = batch.carried.get(column.name)
+    if values is None:
+        return pa.nulls(batch.stars.rows, column.type)
+    return values if values.type == column.type else values.cast(column.type)

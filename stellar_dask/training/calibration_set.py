@@ -1,0 +1,214 @@
+"""Measured stars as level 1 sees them: drawn within their errors, by every route."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from stellar_dask.batches import Stars
+from stellar_dask.inference import dust, network
+from stellar_dask.inference.arrays import Values
+from stellar_dask.inference.blend import Members
+from stellar_dask.inference.features import describe
+from stellar_dask.inference.model import Predictor
+from stellar_dask.inference.physics import logg_of
+from stellar_dask.inference.readings import INPUTS, read_inputs
+from stellar_dask.inference.stack import Stack
+from stellar_dask.inference.triage import Evidence, triage
+from stellar_dask.schema import PARALLAX_OFFSET_MAS, Status
+from stellar_dask.training.measured import GIANT_SAMPLES, QUANTITIES
+from stellar_dask.training.simulation.atmospheres import Atmospheres
+
+DRAWS = 10
+_KEPLER_FIELD, _KEPLER_GIANT_G = (290.7, 44.5), 11.8
+# Some 780 M dwarfs take their masses from one relation, fitted to 62 binaries.
+_M_DWARFS_PER_ORBIT = 780 / 62
+_LIGHTEST_COMPUTED = np.log10(0.85)
+_SPECTROSCOPIC_LOGG_ERROR = 0.1
+# What each view of a star hides, so that the rest reaches another network.
+_VIEWS = (
+    (),
+    ("luminosity",),
+    ("luminosity", "phot_g_mean_mag"),
+    ("luminosity", "teff", "logg", "feh"),
+)
+
+
+def augment(
+    stars: pd.DataFrame, quantities: Iterable[str], draws: int, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Each star, then `draws` copies of it, all under the star's index label.
+
+    In a copy each quantity is uniform between its `_lower` and `_upper` columns; the
+    bounds move with it, so its error bar keeps its size. A value without bounds
+    stays as it is. Split by index label, so that no star straddles two folds.
+    """
+    copies = stars.iloc[np.repeat(np.arange(len(stars)), draws + 1)].copy()
+    is_drawn = np.arange(len(copies)) % (draws + 1) > 0
+    for name in quantities:
+        columns = [name, f"{name}_lower", f"{name}_upper"]
+        values = copies[columns].to_numpy(float)
+        value, lower, upper = values.T
+        drawn = lower + rng.random(len(copies)) * (upper - lower)
+        shift = np.nan_to_num(drawn - value) * is_drawn
+        copies[columns] = values + shift[:, np.newaxis]
+    return copies
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows for one kind of evidence. Pairs are for log mass, then log radius."""
+
+    star: Values  # The index label in the table of measured stars.
+    members: Members
+    truth: Values
+    variance: Values  # Of truth less network: infinite where the truth is no test.
+
+    def rows(self, mask: Values) -> "Examples":
+        members = {f.name: getattr(self.members, f.name)[mask] for f in fields(Members)}
+        return Examples(
+            self.star[mask],
+            Members(**members),
+            self.truth[:, mask],
+            self.variance[:, mask],
+        )
+
+
+def with_photometry(
+    stars: pd.DataFrame, atmospheres: Atmospheres, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Give Gaia's columns, computed, to the stars that lack them."""
+    log_radius = np.log10(stars["radius"].to_numpy())
+    logg = logg_of(np.log10(stars["mass"].to_numpy()), log_radius)
+    absolute_g, colour = atmospheres.photometry(
+        np.log10(stars["teff"].to_numpy()),
+        log_radius,
+        logg,
+        stars["feh"].fillna(0).to_numpy(),
+    )
+    # Most lie in Kepler's field, where its limit in magnitude sets a giant's distance.
+    ra, dec = (
+        stars["ra"].fillna(_KEPLER_FIELD[0]),
+        stars["dec"].fillna(_KEPLER_FIELD[1]),
+    )
+    at_limit = np.fmin(10 ** (0.2 * (_KEPLER_GIANT_G - absolute_g) + 1), 3000)
+    distance_pc = np.where(stars["sample"].isin(GIANT_SAMPLES), at_limit, 250)
+    av = dust.expected_av(
+        distance_pc, dust.sine_of_latitude(ra.to_numpy(), dec.to_numpy())
+    )
+    ag, excess = atmospheres.reddening(np.log10(stars["teff"].to_numpy()), av)
+    computed = pd.DataFrame(
+        {
+            "ra": ra,
+            "dec": dec,
+            "phot_g_mean_mag": absolute_g + 5 * np.log10(distance_pc / 10) + ag,
+            "bp_rp": colour + excess + rng.normal(0, 0.015, len(stars)),
+            "distance": distance_pc * rng.normal(1, 0.015, len(stars)),
+            "distance_error": distance_pc * 0.015,
+            "av": np.fmax(rng.normal(av, 0.06), 0),
+            "av_error": 0.06,
+        },
+        stars.index,
+    )
+    is_computed = stars["phot_g_mean_mag"].isna()
+    return stars.combine_first(computed[is_computed]).assign(is_computed=is_computed)
+
+
+def examples_of(
+    stack: Stack,
+    stars: pd.DataFrame,
+    rng: np.random.Generator,
+    offset_mas: float = PARALLAX_OFFSET_MAS,
+) -> dict[Evidence, Examples]:
+    """Draw each star within its error bars, and ask the networks about every draw."""
+    rows = pd.concat(_views(augment(stars, QUANTITIES, DRAWS, rng), rng))
+    return ask_networks(stack, rows, offset_mas)
+
+
+def ask_networks(
+    stack: Stack, rows: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
+) -> dict[Evidence, Examples]:
+    """Level 0 for the rows that it takes for ordinary stars."""
+    inputs = {name: rows[name].to_numpy(np.float32) for name in INPUTS & set(rows)}
+    examples = {}
+    with np.errstate(all="ignore"):
+        checked = read_inputs(inputs)
+        verdict = triage(checked, offset_mas, len(rows))
+        is_open = verdict.status == Status.OK
+        for evidence in map(Evidence, np.unique(verdict.evidence[is_open])):
+            index = np.flatnonzero(is_open & (verdict.evidence == evidence))
+            readings = checked.readings.rows(index)
+            described = describe(evidence, readings, stack.sequence, offset_mas)
+            outputs, members = stack.level_0(evidence, readings, described, len(index))
+            is_ordinary = (outputs[network.YOUNG :] < 0).all(axis=0)
+            asked = _examples(evidence, rows.iloc[index], members, outputs)
+            examples[evidence] = asked.rows(is_ordinary & described.is_in_range)
+    return examples
+
+
+def estimates_of(
+    predictor: Predictor, table: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
+) -> pd.DataFrame:
+    """The predictor's answers for a table in standard names, under its index."""
+    names = predictor.inputs & set(table)
+    stars = Stars(
+        len(table), {name: table[name].to_numpy(np.float32) for name in names}
+    )
+    estimates = predictor.predict(stars, offset_mas).to_arrow()
+    return estimates.to_pandas().set_axis(table.index)
+
+
+def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
+    draws = draws.drop(columns=["star", "system", "aliases"], errors="ignore")
+    draws["is_drawn"] = draws.index.duplicated()
+    fate = np.where(draws["is_drawn"], rng.random(len(draws)), 0.5)
+    # Most users have no gravity, or a spectroscopic one.
+    is_blurred = (fate < 0.2) & (draws["logg_upper"] - draws["logg"] < 0.05).to_numpy()
+    blurred = draws["logg"] + rng.normal(0, _SPECTROSCOPIC_LOGG_ERROR, len(draws))
+    for suffix, side in (("", 0), ("_lower", -1), ("_upper", 1)):
+        column = f"logg{suffix}"
+        draws[column] = np.where(
+            is_blurred, blurred + side * _SPECTROSCOPIC_LOGG_ERROR, draws[column]
+        )
+    # The samples of giants were cut in metallicity, so they are fair only given it.
+    is_giant = draws["sample"].isin(GIANT_SAMPLES).to_numpy()
+    draws["feh"] = draws["feh"].mask((rng.random(len(draws)) < 0.15) & ~is_giant)
+    for hidden in _VIEWS:
+        view = draws.assign(**dict.fromkeys(hidden, np.nan))
+        if "phot_g_mean_mag" not in hidden:
+            view["logg"] = view["logg"].mask(fate > 0.6)
+        yield view[~is_giant] if "feh" in hidden else view
+
+
+def _examples(
+    evidence: Evidence, rows: pd.DataFrame, members: Members, outputs: Values
+) -> Examples:
+    truth, variance = [], []
+    for name, output in (("mass", network.MASS), ("radius", network.RADIUS)):
+        value = rows[name].to_numpy()
+        error = (rows[f"{name}_upper"] - rows[f"{name}_lower"]).to_numpy() / 2
+        error_dex = np.nan_to_num(error / value, nan=0.05) / np.log(10)
+        width = np.exp(outputs[output + 1 : output + 3]).mean(axis=0)
+        truth.append(np.log10(value))
+        variance.append(error_dex**2 + width**2 + 0.01**2)
+    variance[0][(rows["sample"] == "cifuentes").to_numpy()] *= _M_DWARFS_PER_ORBIT
+    # The kernel is fitted to published values, which already hold their errors once.
+    # Draws would add them again, so there the published row stands for them all.
+    stand_in = np.where(rows["is_drawn"], np.inf, 1 / DRAWS)
+    variance = [
+        np.where(members.kernel_weight > 0.5, v * stand_in, v) for v in variance
+    ]
+    if evidence in (Evidence.PHOTOMETRY, Evidence.SPECTRUM):
+        # Photometry computed from a radius says nothing about how good radii are.
+        is_computed = rows["is_computed"].to_numpy()
+        variance[1][is_computed] = np.inf
+        # Light stars in close binaries are inflated and spotted, unlike single ones.
+        variance[0][is_computed & (members.log_mass < _LIGHTEST_COMPUTED)] = np.inf
+    whole = {
+        f.name: np.broadcast_to(getattr(members, f.name), len(rows))
+        for f in fields(Members)
+    }
+    return Examples(
+        rows.index.to_numpy(), Members(**whole), np.array(truth), np.array(variance)
+    )

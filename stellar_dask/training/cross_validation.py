@@ -1,0 +1,140 @@
+"""The default recipe on stars that it was not fitted to.
+
+The networks are kept, since no measured star enters the simulation. The relations
+and level 1, which do see those stars, are fitted again.
+"""
+
+import functools
+import os
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from stellar_dask.inference.blend import TERMS
+from stellar_dask.inference.default import DefaultPredictor
+from stellar_dask.inference.model import Predictor
+from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.stack import Stack
+from stellar_dask.inference.triage import Evidence
+from stellar_dask.schema import INTERVAL_ENDS, StarType
+from stellar_dask.training import measured
+from stellar_dask.training.calibration import FOLDS, fit_blend, folds_of
+from stellar_dask.training.calibration_set import Examples, estimates_of
+from stellar_dask.training.measured import name_key, paper_stars
+from stellar_dask.training.metrics import Accuracy, accuracy
+from stellar_dask.training.recipe import (
+    Training,
+    fitting_stars,
+    load_physics,
+    measured_examples,
+)
+from stellar_dask.training.simulation.observing import catalogue, placed
+from stellar_dask.training.simulation.physics import Nature
+from stellar_dask.training.simulation.population import population
+from stellar_dask.training.sources import data_folder
+
+NETWORK_ALONE = TERMS
+
+
+def refit_without(
+    test_stars: pd.DataFrame, data_dir: str | os.PathLike[str] | None = None
+) -> DefaultPredictor:
+    """Leave out the rows of `moya.paper_stars` that are given."""
+    refits = Refits.of(Training(data_folder(data_dir)))
+    # By key, since a few are in APOKASC too, under another spelling.
+    keys = test_stars["star"].map(name_key)
+    return refits.predictor(~refits.stars["star"].map(name_key).isin(keys))
+
+
+class Refits:
+    """The measured stars, shown once to the shipped networks, to be fitted in parts."""
+
+    def __init__(self, training: Training) -> None:
+        shipped = load_model().predictor
+        assert isinstance(shipped, DefaultPredictor)
+        self._stack: Stack = shipped.stack
+        self._seed = training.seed
+        self.stars, _ = fitting_stars(training)
+        self._examples: dict[Evidence, Examples] = measured_examples(
+            training, self._stack, self.stars
+        )
+
+    @staticmethod
+    @functools.lru_cache(maxsize=1)
+    def of(training: Training) -> "Refits":
+        return Refits(training)
+
+    def predictor(
+        self,
+        is_kept: pd.Series,
+        without: Collection[str] = (),
+        evidence: Collection[Evidence] = tuple(Evidence),
+    ) -> DefaultPredictor:
+        """Fitted on the stars kept, with no weight for the terms named in `without`.
+
+        Kinds of evidence that are not asked for get no level 1, which saves time.
+        """
+        examples = {kind: self._examples[kind] for kind in evidence}
+        with threadpool_limits(1):
+            stars = self.stars[is_kept]
+            return DefaultPredictor(
+                fit_blend(self._stack, stars, examples, self._seed, without)
+            )
+
+
+def cross_validate(
+    refits: Refits,
+    stars: pd.DataFrame,
+    without: Collection[str] = (),
+) -> pd.DataFrame:
+    """Estimates by the luminosity route, each fitted without the star's system."""
+    fold = folds_of(stars, seed=0)
+    parts = []
+    for number in range(FOLDS):
+        held_out = stars[fold == number]
+        is_kept = ~refits.stars["system"].isin(held_out["system"])
+        predictor = refits.predictor(is_kept, without, [Evidence.LUMINOSITY])
+        parts.append(estimates_of(predictor, held_out))
+    return pd.concat(parts).loc[stars.index]
+
+
+def paper_sample(training: Training) -> pd.DataFrame:
+    """The paper's 645 stars, with its four inputs and their errors."""
+    stars = paper_stars(training.folder)
+    return stars.assign(system=measured.system_of(stars["star"]))
+
+
+def debcat_sample(training: Training) -> pd.DataFrame:
+    """DEBCat's stars with temperature, luminosity and any [Fe/H], but no gravity."""
+    return measured.debcat_stars(training.folder).assign(logg=np.nan)
+
+
+def accuracy_of(truth: pd.Series, estimates: pd.DataFrame, quantity: str) -> Accuracy:
+    return accuracy(truth, *(estimates[quantity + end] for end in INTERVAL_ENDS))
+
+
+def simulated_trial(
+    training: Training, predictor: Predictor, evidence: Evidence, size: int
+) -> pd.DataFrame:
+    """Estimates for fresh simulated stars, beside their true values and types."""
+    rng = np.random.default_rng([training.seed, evidence, size])
+    physics = load_physics(training)
+    stars = placed(physics, population(physics, size, rng), rng)
+    inputs = pd.DataFrame(catalogue(evidence, stars, rng))
+    trial = estimates_of(predictor, inputs, offset_mas=0).assign(
+        true_mass=10 ** stars["log_mass"],
+        true_radius=10 ** stars["log_radius"],
+        true_type=stars["star_type"].map({kind.value: kind.word for kind in StarType}),
+    )
+    return trial[(stars["nature"] == Nature.ORDINARY) & (trial["status"] == "ok")]
+
+
+def reliability(trial: pd.DataFrame) -> pd.DataFrame:
+    """How often the most probable type is right, by its stated probability."""
+    stated = trial[[f"p_{kind.word}" for kind in StarType]].max(axis="columns")
+    is_right = trial["star_type"].astype(str) == trial["true_type"]
+    table = pd.DataFrame({"stated": stated, "right": is_right})
+    groups = table.groupby(pd.cut(stated, [0, 0.6, 0.8, 0.95, 1.001]), observed=True)
+    return groups.mean().assign(stars=groups.size())

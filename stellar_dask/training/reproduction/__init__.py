@@ -1,1 +1,0 @@
-"""The published paper and tutorial, rebuilt from their descriptions."""
