@@ -13,7 +13,7 @@ from distributed import Client
 
 import stellar_dask
 from stellar_dask import StellarDaskError, read_result
-from tests.export.support import NAMES, ODD_ID, awkward_result, make_incomplete
+from tests.results.export.support import NAMES, ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import catalogue
 
 

@@ -21,7 +21,7 @@ from stellar_dask.results.export.csv import Csv
 from stellar_dask.results.export.encoding import PlainColumn
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import ESTIMATE_COLUMNS
-from tests.export.support import NAMES, ODD_ID, awkward_result, make_incomplete
+from tests.results.export.support import NAMES, ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import catalogue, run
 from tests.support import cli, command
 

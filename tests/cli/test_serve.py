@@ -15,7 +15,7 @@ from stellar_dask.api.estimator import Estimator
 from stellar_dask.cli.page.app import MOST_UPLOAD_BYTES, create_app
 from stellar_dask.cli.page.form import read_form
 from stellar_dask.errors import SettingsError
-from tests.export.support import ODD_ID
+from tests.results.export.support import ODD_ID
 from tests.runner.support import process
 from tests.support import COMMAND, cli, command
 

@@ -12,7 +12,7 @@ from stellar_dask.results.report import tally
 from stellar_dask.results.report.page import sum_histograms
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import StarType
-from tests.export.support import make_incomplete
+from tests.results.export.support import make_incomplete
 from tests.runner.support import catalogue, run
 from tests.support import cli, command
 

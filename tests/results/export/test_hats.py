@@ -16,7 +16,7 @@ from stellar_dask.errors import ClusterError, IncompleteError, ResultError
 from stellar_dask.results.export import hats, tiles
 from stellar_dask.results.export.hats import UNPLACED_NAME
 from stellar_dask.results.result import open_result
-from tests.export.support import ODD_ID, awkward_result, make_incomplete
+from tests.results.export.support import ODD_ID, awkward_result, make_incomplete
 from tests.runner.support import run
 from tests.support import cli, command
 
