@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from stellar_dask.schema import Column
 
 
-def pandas_metadata(carried: pa.Schema) -> str:
+def pandas_metadata(passthrough: pa.Schema) -> str:
     """Ask pandas for nullable integers, or one null id would round all the others."""
     columns = [
         {
@@ -24,7 +24,7 @@ def pandas_metadata(carried: pa.Schema) -> str:
             "numpy_type": str(field.type).capitalize().replace("Uint", "UInt"),
             "metadata": None,
         }
-        for field in carried
+        for field in passthrough
         if pa.types.is_integer(field.type)
     ]
     return json.dumps({"index_columns": [], "column_indexes": [], "columns": columns})

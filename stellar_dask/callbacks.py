@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
-Say = Callable[[str], None]
+Log = Callable[[str], None]
 OnProgress = Callable[[int, int], None]  # With how many are done, and the total.
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-class Spread(Protocol):
+class MapFunction(Protocol):
     """The built-in `map`, or a cluster's: how lower layers use workers without Dask."""
 
     def __call__(

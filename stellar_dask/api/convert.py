@@ -21,9 +21,9 @@ def as_arrow(table: pa.Table) -> pa.Table:
         field.with_type(pa.string()) if pa.types.is_dictionary(field.type) else field
         for field in table.schema
     ]
-    carried = [f for f in fields if f.name not in ESTIMATE_COLUMNS | ORIGIN_COLUMNS]
+    passthrough = [f for f in fields if f.name not in ESTIMATE_COLUMNS | ORIGIN_COLUMNS]
     metadata = (table.schema.metadata or {}) | {
-        b"pandas": pandas_metadata(pa.schema(carried))
+        b"pandas": pandas_metadata(pa.schema(passthrough))
     }
     columns = [
         column if column.type == field.type else column.cast(field.type)

@@ -12,7 +12,7 @@ import pyarrow as pa
 from stellar_dask.api import convert
 from stellar_dask.api.arguments import column_names, keyword_hints, unit_names
 from stellar_dask.api.estimator import Estimator
-from stellar_dask.catalogs.columns.mapping import plan_recipe
+from stellar_dask.catalogs.columns.mapping import plan_columns
 from stellar_dask.catalogs.columns.sample import sample_columns
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.catalogs.tables import batch_from_table, is_scalar, to_arrow
@@ -78,12 +78,13 @@ def estimate_lazily(frame: Any, estimator: Estimator, options: ReadOptions) -> A
 def _needed_columns(empty: "pd.DataFrame", options: ReadOptions) -> list[Any]:
     """The columns worth reading; all, if the others say how these are to be read."""
     schema = to_arrow(empty).schema
-    recipe, _ = plan_recipe(schema, options)
-    used = sample_columns(schema.names, recipe)
+    column_plan, _ = plan_columns(schema, options)
+    used = sample_columns(schema.names, column_plan)
     places = [at for at, name in enumerate(schema.names) if name in used]
     try:
         is_same = (
-            plan_recipe(pa.schema(schema[at] for at in places), options)[0] == recipe
+            plan_columns(pa.schema(schema[at] for at in places), options)[0]
+            == column_plan
         )
     except InputError:
         is_same = False

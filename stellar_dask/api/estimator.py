@@ -50,7 +50,10 @@ class Estimator:
         """The carried columns and the estimates; words are dictionary-encoded."""
         estimates = self.predict(batch.stars).to_arrow()
         return pa.Table.from_arrays(
-            [*(batch.carried[name] for name in batch.fields.names), *estimates.columns],
+            [
+                *(batch.passthrough[name] for name in batch.fields.names),
+                *estimates.columns,
+            ],
             schema=pa.schema([*batch.fields, *estimates.schema]),
         )
 

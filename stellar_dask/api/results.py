@@ -30,7 +30,7 @@ class Result:
     Each `to_` method takes the columns to read; by default, all of them.
     """
 
-    def __init__(self, opened: stored.Result) -> None:
+    def __init__(self, opened: stored.StoredResult) -> None:
         self._opened = opened
 
     def __repr__(self) -> str:

@@ -11,13 +11,13 @@ import pyarrow as pa
 from stellar_dask.archive.settings import SERVICES, ArchiveSettings
 from stellar_dask.archive.tap import Client
 from stellar_dask.arrow import arrow_array, arrow_field
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.columns.mapping import plan_recipe
+from stellar_dask.catalogs.columns.mapping import plan_columns
 from stellar_dask.catalogs.columns.matching import named_column
-from stellar_dask.catalogs.columns.sample import judge, sample_columns
+from stellar_dask.catalogs.columns.sample import check_sample, sample_columns
 from stellar_dask.catalogs.identifiers import source_ids
-from stellar_dask.catalogs.layout import Operation, ReadOptions, Recipe
+from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions
 from stellar_dask.catalogs.standardise import Columns
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
@@ -38,19 +38,21 @@ def read_options(
     )
 
 
-def renamed_columns(recipe: Recipe) -> dict[str, str]:
+def renamed_columns(column_plan: ColumnPlan) -> dict[str, str]:
     """The columns that are standard ones by another name, or by the same."""
-    copies = (step for step in recipe.steps if step.operation is Operation.COPY)
+    copies = (step for step in column_plan.steps if step.operation is Operation.COPY)
     renamed = {step.terms[0].column: step.name for step in copies}
-    return renamed | ({recipe.id_column: "source_id"} if recipe.id_column else {})
+    return renamed | (
+        {column_plan.id_column: "source_id"} if column_plan.id_column else {}
+    )
 
 
 def query_in_standard_form(answer: pa.Table, settings: ArchiveSettings) -> pa.Table:
     """All that a user's query gave, with the columns that we know made standard."""
     with reading_errors("The query's answer"):
-        recipe, _ = plan_recipe(answer.schema, read_options(settings))
-    inputs = tuple(step.name for step in recipe.steps)
-    taken = {*renamed_columns(recipe), *inputs}
+        column_plan, _ = plan_columns(answer.schema, read_options(settings))
+    inputs = tuple(step.name for step in column_plan.steps)
+    taken = {*renamed_columns(column_plan), *inputs}
     extras = [name for name in answer.column_names if name not in taken]
     return standard_form(answer, answer.schema, settings, inputs, extras)
 
@@ -65,21 +67,23 @@ def standard_form(
 ) -> pa.Table:
     """The id, `inputs` in standard units at the archive's precision, and `extras`."""
     with reading_errors("The archive's answer"):
-        recipe, _ = plan_recipe(schema, read_options(settings))
-        steps = tuple(step for step in recipe.steps if step.name in inputs)
-        recipe, _ = judge(table, Recipe(steps, id_column=recipe.id_column))
-    columns, fields, arrays = Columns(table, recipe), [], []
-    if recipe.id_column:
-        ids, lost = source_ids(columns.array(recipe.id_column))
+        column_plan, _ = plan_columns(schema, read_options(settings))
+        steps = tuple(step for step in column_plan.steps if step.name in inputs)
+        column_plan, _ = check_sample(
+            table, ColumnPlan(steps, id_column=column_plan.id_column)
+        )
+    columns, fields, arrays = Columns(table, column_plan), [], []
+    if column_plan.id_column:
+        ids, lost = source_ids(columns.array(column_plan.id_column))
         if lost is not None and lost.any():
-            raise ArchiveError(f"The archive gave {recipe.id_column} rounded.")
+            raise ArchiveError(f"The archive gave {column_plan.id_column} rounded.")
         fields.append(arrow_field(IDENTITY_COLUMNS["source_id"]))
         arrays.append(ids)
-    for step in recipe.steps:
+    for step in column_plan.steps:
         values = columns.evaluate(step)
         arrays.append(arrow_array(values, ~np.isnan(values)))
         fields.append(arrow_field(INPUT_COLUMNS[step.name]).with_type(arrays[-1].type))
-    for name in (*recipe.copied.values(), *extras):
+    for name in (*column_plan.copied.values(), *extras):
         array = cells.whole(table[name])
         if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.
             array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
@@ -95,15 +99,15 @@ class Pull:
     settings: ArchiveSettings
     source: str
     references: Mapping[str, str]  # Every column on offer: how ADQL names it.
-    recipe: Recipe
+    column_plan: ColumnPlan
     inputs: tuple[str, ...]  # The standard columns that pieces will have.
     pulled: tuple[str, ...]
     extras: tuple[str, ...]  # Pulled for the user, and written as they come.
 
     def reference(self, standard_name: str) -> str:
         if standard_name == "source_id":
-            return self.references[str(self.recipe.id_column)]
-        [step] = (step for step in self.recipe.steps if step.name == standard_name)
+            return self.references[str(self.column_plan.id_column)]
+        [step] = (step for step in self.column_plan.steps if step.name == standard_name)
         return self.references[step.terms[0].column]
 
     @property
@@ -145,10 +149,12 @@ def choose_columns(
     source, joined = _with_joins(client, settings, references)
     if joined:
         references = {n: f"{table}.{text}" for n, text in references.items()} | joined
-    recipe = _recipe_for(list(references), settings, wanted)
-    renamed = renamed_columns(recipe)
+    column_plan = _plan_for(list(references), settings, wanted)
+    renamed = renamed_columns(column_plan)
     named = {name.strip().lower() for name in (*keep, *joined)}
-    steps = [s for s in recipe.steps if s.name in {*wanted, *POSITION_COLUMNS, *named}]
+    steps = [
+        s for s in column_plan.steps if s.name in {*wanted, *POSITION_COLUMNS, *named}
+    ]
     inputs = tuple(step.name for step in steps)
     if settings.cone and not POSITION_COLUMNS.keys() <= set(inputs):
         raise InputError(
@@ -160,20 +166,22 @@ def choose_columns(
         for name in (*keep, *joined)
         if name.strip().lower() not in ("source_id", *inputs)
     ]
-    if recipe.older_passbands or settings.source_release == "DR2":
+    if column_plan.older_passbands or settings.source_release == "DR2":
         # By these the reader knows the photometry's release, and flags it.
-        extras += sample_columns(list(references), Recipe())
+        extras += sample_columns(list(references), ColumnPlan())
     used = [term.column for step in steps for term in step.terms]
-    pulled = tuple(dict.fromkeys([str(recipe.id_column), *used, *extras]))
+    pulled = tuple(dict.fromkeys([str(column_plan.id_column), *used, *extras]))
     extra_columns = tuple(dict.fromkeys(extras))
-    return Pull(settings, source, references, recipe, inputs, pulled, extra_columns)
+    return Pull(
+        settings, source, references, column_plan, inputs, pulled, extra_columns
+    )
 
 
-def report_absent(pull: Pull, wanted: frozenset[str], say: Say) -> None:
+def report_absent(pull: Pull, wanted: frozenset[str], log: Log) -> None:
     """Name Gaia's columns that the model would use, but this table has not."""
     gaias = [name for name in wanted if re.match("parallax|ruwe|phot_|bp_rp", name)]
     if absent := sorted(set(gaias) - set(pull.inputs)):
-        say(f"{pull.settings.source_table} has no {', '.join(absent)}.")
+        log(f"{pull.settings.source_table} has no {', '.join(absent)}.")
 
 
 def _references(client: Client, table: str) -> dict[str, str]:
@@ -226,23 +234,23 @@ def _id_reference(
     raise InputError(f"{table} has no source_id to join by.")
 
 
-def _recipe_for(
+def _plan_for(
     names: Sequence[str], settings: ArchiveSettings, wanted: frozenset[str]
-) -> Recipe:
+) -> ColumnPlan:
     table = settings.source_table
     for theirs in filter(None, settings.columns.values()):
         _column(theirs, names, table)
     schema = pa.schema([pa.field(name, pa.null()) for name in names])
     with reading_errors(table):
         # An id list may bring what the table lacks.
-        plan_recipe(schema, read_options(settings, wanted, not settings.ids))
-        recipe, _ = plan_recipe(schema, read_options(settings))
-    if not recipe.id_column:
+        plan_columns(schema, read_options(settings, wanted, not settings.ids))
+        column_plan, _ = plan_columns(schema, read_options(settings))
+    if not column_plan.id_column:
         raise InputError(
             f"{table} has no source_id. Name an integer id with --column "
             "source_id=THEIRS, or fetch with --query."
         )
-    return recipe
+    return column_plan
 
 
 def _column(name: str, columns: Sequence[str] | Mapping[str, str], table: str) -> str:

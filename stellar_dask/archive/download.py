@@ -18,7 +18,7 @@ from stellar_dask.archive.http import Connection
 from stellar_dask.archive.id_batches import BATCH_IDS, IdSelection
 from stellar_dask.archive.id_list import IdList
 from stellar_dask.archive.ranges import QuerySelection, select_ranges
-from stellar_dask.archive.record import FetchRecord, Span
+from stellar_dask.archive.record import FetchPiece, FetchRecord
 from stellar_dask.archive.responses import TruncatedError
 from stellar_dask.archive.settings import ArchiveSettings, find_credentials
 from stellar_dask.archive.tap import Client, Jobs
@@ -37,11 +37,11 @@ class Selection(Protocol):
     @property
     def adql(self) -> str: ...
 
-    def plan(self) -> Span: ...
+    def plan(self) -> FetchPiece: ...
 
-    def split(self, span: Span, most_rows: int) -> list[Span]: ...
+    def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]: ...
 
-    def fetch(self, span: Span) -> pa.Table: ...
+    def fetch(self, span: FetchPiece) -> pa.Table: ...
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Download:
         self._connection = connection
         self._jobs = Jobs(connection, folder)
         self._client = Client(connection, self._jobs)
-        if credentials := find_credentials(order.settings, connection.say):
+        if credentials := find_credentials(order.settings, connection.log):
             connection.log_in(credentials)
         self._selection, self._keep = self._select(order)
 
@@ -73,7 +73,7 @@ class Download:
         own = order.id_list.own_columns.column_names if order.id_list else []
         keep = [name for name in order.keep if not named_column(own, name)]
         pull = choose_columns(self._client, order.settings, order.wanted, keep)
-        report_absent(pull, order.wanted, self._connection.say)
+        report_absent(pull, order.wanted, self._connection.log)
         if order.id_list:
             selection = IdSelection(self._client, pull, order.id_list)
             return selection, (*selection.own_names, *keep, *pull.extras)
@@ -81,7 +81,7 @@ class Download:
 
     def plan(self, request: dict[str, Any]) -> FetchRecord:
         if not self._settings.ids:
-            self._connection.say("Counting the rows; millions can take some minutes.")
+            self._connection.log("Counting the rows; millions can take some minutes.")
         started, span = datetime.now(UTC), self._selection.plan()
         return FetchRecord(
             service=self._settings.service_url,
@@ -128,18 +128,18 @@ class Download:
                     on_progress(done, record.rows)
 
     def _outcomes(
-        self, spans: list[Span]
-    ) -> Generator[tuple[Span, pa.Table | list[Span]]]:
+        self, spans: list[FetchPiece]
+    ) -> Generator[tuple[FetchPiece, pa.Table | list[FetchPiece]]]:
         """Each span's rows, or the smaller spans that will follow in its place.
 
         The threads are daemons, which a pool's are not: a stalled server must not
         keep the process alive after an error or Ctrl-C.
         """
         waiting = spans[::-1]
-        running: dict[Span, threading.Thread] = {}
-        ended: queue.SimpleQueue[tuple[Span, Any]] = queue.SimpleQueue()
+        running: dict[FetchPiece, threading.Thread] = {}
+        ended: queue.SimpleQueue[tuple[FetchPiece, Any]] = queue.SimpleQueue()
 
-        def work(span: Span) -> None:
+        def work(span: FetchPiece) -> None:
             try:
                 ended.put((span, self._settle(span)))
             except Exception as error:
@@ -167,7 +167,7 @@ class Download:
                 for thread in running.values():
                     thread.join(max(deadline - time.monotonic(), 0))
 
-    def _settle(self, span: Span) -> pa.Table | list[Span]:
+    def _settle(self, span: FetchPiece) -> pa.Table | list[FetchPiece]:
         can_split = span.first != span.last
         try:
             if span.rows <= self._most_rows() or not can_split:
@@ -181,7 +181,7 @@ class Download:
         most = min(self._settings.piece_rows, self._client.row_limit - 1)
         return min(most, BATCH_IDS) if self._settings.ids else most
 
-    def _commit(self, span: Span, table: pa.Table) -> None:
+    def _commit(self, span: FetchPiece, table: pa.Table) -> None:
         table = table.replace_schema_metadata({"pandas": pandas_metadata(table.schema)})
         with atomic_output(self._folder.child(span.name)) as file:
             pq.write_table(
@@ -192,7 +192,7 @@ class Download:
                 write_page_checksum=True,
             )
 
-    def _is_whole(self, span: Span) -> bool:
+    def _is_whole(self, span: FetchPiece) -> bool:
         try:
             with open_raw(self._folder.child(span.name)) as file:
                 return bool(pq.read_metadata(file).num_rows == span.rows)

@@ -16,7 +16,7 @@ from stellar_dask.archive.record import (
     load_record,
 )
 from stellar_dask.archive.settings import ArchiveSettings
-from stellar_dask.callbacks import OnProgress, Say
+from stellar_dask.callbacks import Log, OnProgress
 from stellar_dask.catalogs.files import find_one_file
 from stellar_dask.catalogs.streams import open_raw, reading_errors
 from stellar_dask.errors import ResultError
@@ -36,7 +36,7 @@ def fetch(
     wanted: frozenset[str],
     keep: Sequence[str],
     on_progress: OnProgress,
-    say: Say,
+    log: Log,
     *,
     overwrite: bool = False,
 ) -> FetchRecord:
@@ -50,20 +50,20 @@ def fetch(
     with storage_errors(target.url):
         record = _earlier_record(target, request, overwrite)
         if record and _is_finished(record, target):
-            say(f"{target.url} already holds these {record.rows:,} rows.")
+            log(f"{target.url} already holds these {record.rows:,} rows.")
             return record
-        id_list = _id_list(settings, say)
+        id_list = _id_list(settings, log)
         # astroquery takes a second to import, which a finished fetch is spared.
         from stellar_dask.archive.download import Download, Order
         from stellar_dask.archive.http import Connection
 
-        connection = Connection(settings.service_url, settings.timeout_seconds, say)
+        connection = Connection(settings.service_url, settings.timeout_seconds, log)
         with locked(target), closing(connection):
             record = _earlier_record(target, request, overwrite)
             target.remove_leftovers()
             if record or not _pieces(target):
                 target.mark_incomplete()
-            say(f"Asking {settings.service_url}")
+            log(f"Asking {settings.service_url}")
             download = Download(
                 Order(settings, wanted, keep, id_list), target, connection
             )
@@ -131,13 +131,13 @@ def _earlier_record(
     return None if changes else record
 
 
-def _id_list(settings: ArchiveSettings, say: Say) -> IdList | None:
+def _id_list(settings: ArchiveSettings, log: Log) -> IdList | None:
     if not settings.ids:
         return None
     release = settings.source_release
     id_list = read_id_list(find_one_file(settings.ids), settings.id_column, release)
     assumption = f" They do not show their release: Gaia {release} is assumed."
-    say(
+    log(
         f"Read {len(id_list.ids):,} ids from the column '{id_list.id_column}'."
         + assumption * (not id_list.shows_release)
     )

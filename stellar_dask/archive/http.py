@@ -19,9 +19,9 @@ from astroquery.utils.tap.core import TapPlus
 
 from stellar_dask import __version__
 from stellar_dask.archive import responses
-from stellar_dask.archive.responses import NotFoundError, PassingError, StoppedError
+from stellar_dask.archive.responses import NotFoundError, StoppedError, TransientError
 from stellar_dask.archive.settings import Credentials
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.errors import ArchiveError
 
 T = TypeVar("T")
@@ -48,10 +48,10 @@ class Reply:
 class Connection:
     """Shared by all of a fetch's threads; `close` makes them give up."""
 
-    def __init__(self, url: str, timeout_seconds: float, say: Say) -> None:
+    def __init__(self, url: str, timeout_seconds: float, log: Log) -> None:
         self.url = url
         self.timeout_seconds = timeout_seconds
-        self.say = say
+        self.log = log
         self._session = requests.Session()
         self._session.headers["User-Agent"] = f"stellar-dask/{__version__}"
         self._closed = threading.Event()
@@ -87,7 +87,7 @@ class Connection:
                 raise ArchiveError("no session")
         except (ArchiveError, requests.RequestException) as error:
             # The server's words are left out, as they may repeat the password.
-            is_down = isinstance(error, PassingError)
+            is_down = isinstance(error, TransientError)
             raise ArchiveError(
                 f"The login at {self.url} failed: "
                 + ("the service is unavailable. " if is_down else "it was refused. ")
@@ -99,7 +99,7 @@ class Connection:
     def retrying(
         self,
         action: Callable[[], T],
-        fault: type[ArchiveError] = PassingError,
+        fault: type[ArchiveError] = TransientError,
         attempts: int = ATTEMPTS,
     ) -> T:
         """Repeat `action`, ever more slowly, while it meets this kind of fault."""
@@ -123,14 +123,14 @@ class Connection:
 
     def _back_off(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome and state.outcome.exception()
-        asked = error.retry_after_seconds if isinstance(error, PassingError) else 0.0
+        asked = error.retry_after_seconds if isinstance(error, TransientError) else 0.0
         own = min(2.0 ** (state.attempt_number - 1), self.timeout_seconds / 20)
         return min(max(own, asked), LONGEST_PAUSE_SECONDS, self.timeout_seconds)
 
     def _announce_retry(self, state: tenacity.RetryCallState) -> None:
         self.pause(0)
         error = state.outcome and state.outcome.exception()
-        self.say(f"Archive: {error}. Trying again in {state.upcoming_sleep:.2g} s.")
+        self.log(f"Archive: {error}. Trying again in {state.upcoming_sleep:.2g} s.")
 
     def send(
         self,
@@ -175,7 +175,7 @@ class Connection:
             content.write(block)
             self.pause(0)
             if time.monotonic() > deadline:
-                raise PassingError(
+                raise TransientError(
                     f"its answer took over {self.timeout_seconds:g} s (--timeout)"
                 )
         return content.getvalue()
@@ -185,17 +185,19 @@ class Connection:
         while deeper := cause.__cause__ or cause.__context__:
             cause = deeper
         if isinstance(cause, TimeoutError):
-            return PassingError(f"it timed out after {silence_seconds:g} s of silence")
+            return TransientError(
+                f"it timed out after {silence_seconds:g} s of silence"
+            )
         # Only the innermost cause is shown: the others name any proxy's address.
         words = getattr(cause, "strerror", None) or type(cause).__name__
         if isinstance(cause, ValueError):  # A bad certificate or a bad address.
             return ArchiveError(f"Cannot connect to {self.url} ({words}). Check it.")
-        return PassingError(f"the connection failed ({words})")
+        return TransientError(f"the connection failed ({words})")
 
     def _require_usable(self, reply: Reply, url: str) -> None:
         status = reply.status
         if status == HTTPStatus.OK and responses.is_web_page(reply.content):
-            raise PassingError(
+            raise TransientError(
                 "it sent a web page, as during maintenance: "
                 + responses.server_words(reply.content)[:200]
             )
@@ -213,7 +215,7 @@ class Connection:
         if status in _BUSY and not (status == 500 and is_explained):
             wait = reply.headers.get("Retry-After", "")
             seconds = float(wait) if wait.isdecimal() else 0.0
-            raise PassingError(f"it answered HTTP {status}: {words[:200]}", seconds)
+            raise TransientError(f"it answered HTTP {status}: {words[:200]}", seconds)
         raise responses.refusal(words)
 
 
@@ -236,7 +238,7 @@ class _Handler:
 
     def getresponse(self) -> Reply:
         if self._reply.status not in (HTTPStatus.OK, HTTPStatus.SEE_OTHER):
-            raise PassingError(
+            raise TransientError(
                 f"it answered HTTP {self._reply.status}, as when it has moved or is "
                 "closed for maintenance"
             )

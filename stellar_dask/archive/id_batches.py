@@ -10,7 +10,7 @@ from astropy.coordinates import angular_separation
 
 from stellar_dask.archive.columns import Pull
 from stellar_dask.archive.id_list import IdList
-from stellar_dask.archive.record import Span
+from stellar_dask.archive.record import FetchPiece
 from stellar_dask.archive.tap import Client
 from stellar_dask.arrow import arrow_array, arrow_strings
 from stellar_dask.catalogs import cells
@@ -47,19 +47,19 @@ class IdSelection:
                 taken.add(name.lower())
             yield name
 
-    def plan(self) -> Span:
+    def plan(self) -> FetchPiece:
         rows = len(self._list.ids)
-        return Span(first=0, last=rows - 1, rows=rows)
+        return FetchPiece(first=0, last=rows - 1, rows=rows)
 
-    def split(self, span: Span, most_rows: int) -> list[Span]:
+    def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]:
         start = span.first or 0
         stop = start + span.rows
         bounds = [
             (at, min(at + most_rows, stop)) for at in range(start, stop, most_rows)
         ]
-        return [Span(first=a, last=b - 1, rows=b - a) for a, b in bounds]
+        return [FetchPiece(first=a, last=b - 1, rows=b - a) for a, b in bounds]
 
-    def fetch(self, span: Span) -> pa.Table:
+    def fetch(self, span: FetchPiece) -> pa.Table:
         rows = slice(span.first, (span.first or 0) + span.rows)
         ids = self._list.ids[rows]
         found = self._look_up(ids)

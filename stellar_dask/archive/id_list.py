@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.columns.mapping import listing, plan_recipe
+from stellar_dask.catalogs.columns.mapping import listing, plan_columns
 from stellar_dask.catalogs.columns.matching import named_column
 from stellar_dask.catalogs.identifiers import are_rounded, source_ids
 from stellar_dask.catalogs.layout import InputFile, ReadOptions
@@ -60,21 +60,21 @@ def read_id_list(file: InputFile, id_column: str | None, release: str) -> IdList
 def _read(file: InputFile) -> tuple[pa.Table, pa.Table | None]:
     """Every column under the user's own name, and their positions if they give any."""
     source = survey(file, _AS_IT_IS)
-    layout, schema = source.layout, source.layout.carried
+    layout, schema = source.layout, source.layout.passthrough
     if sum(piece.rows for piece in source.pieces) > MOST_IDS:
         raise InputError(
             f"{file.url}: a list holds at most {MOST_IDS:,} ids. Split it."
         )
     tables = [
-        pa.table(dict(batch.carried)).cast(schema)
+        pa.table(dict(batch.passthrough)).cast(schema)
         for piece in source.pieces
         for batch in read_piece(layout, piece)
     ]
     table = pa.concat_tables(tables or [schema.empty_table()])
     has_position = POSITION_COLUMNS.keys() <= set(schema.names)
     position = table.select(list(POSITION_COLUMNS)) if has_position else None
-    copied = layout.recipe.copied
-    repeats = [s.name for s in layout.recipe.steps if s.formula in copied.values()]
+    copied = layout.column_plan.copied
+    repeats = [s.name for s in layout.column_plan.steps if s.formula in copied.values()]
     table = table.drop_columns(repeats)
     own_names = [copied.get(name, name) for name in table.column_names]
     return table.rename_columns(own_names), position
@@ -86,7 +86,7 @@ def _id_column(table: pa.Table, chosen: str | None) -> str:
         found = named_column(names, chosen)
     else:
         by_name = ReadOptions(frozenset(), require_inputs=False)
-        found = plan_recipe(table.schema, by_name)[0].id_column
+        found = plan_columns(table.schema, by_name)[0].id_column
         likely = [
             name
             for name in names

@@ -8,7 +8,7 @@ from functools import partial
 import pyarrow as pa
 
 from stellar_dask.archive.columns import Pull, query_in_standard_form
-from stellar_dask.archive.record import Span
+from stellar_dask.archive.record import FetchPiece
 from stellar_dask.archive.responses import DECODER, QueryError, TruncatedError
 from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.archive.tap import Client
@@ -37,7 +37,7 @@ class RangeSelection:
     def adql(self) -> str:
         return self._select(self.select_list)
 
-    def plan(self) -> Span:
+    def plan(self) -> FetchPiece:
         """One span for all the rows, counted by the server."""
         ids = self.id_reference
         rows, with_id, first, last = self.client.totals(
@@ -47,10 +47,10 @@ class RangeSelection:
             )
         )
         if rows == with_id and isinstance(first, int) and first >= 0:
-            return Span(first=first, last=last, rows=rows)
+            return FetchPiece(first=first, last=last, rows=rows)
         return _unsplit(rows)
 
-    def fetch(self, span: Span) -> pa.Table:
+    def fetch(self, span: FetchPiece) -> pa.Table:
         answer = self.client.rows(self._select(self.select_list, span), span.rows)
         if span.first is None or span.last is None:
             return self.in_standard_form(answer)
@@ -66,21 +66,21 @@ class RangeSelection:
     def _in_order(self, answer: pa.Table) -> pa.Table:
         return self.in_standard_form(answer).sort_by("source_id")
 
-    def split(self, span: Span, most_rows: int) -> list[Span]:
+    def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]:
         """Smaller spans, from one count of the rows in each cell of a grid of ids.
 
         A cell with over `most_rows` becomes a span of its own, to be split again.
         """
-        spans: list[Span] = []
+        spans: list[FetchPiece] = []
         for cell in self._cells(span):
             if spans and spans[-1].rows + cell.rows <= most_rows:
                 rows = spans[-1].rows + cell.rows
-                spans[-1] = Span(first=spans[-1].first, last=cell.last, rows=rows)
+                spans[-1] = FetchPiece(first=spans[-1].first, last=cell.last, rows=rows)
             else:
                 spans.append(cell)
         return spans
 
-    def _cells(self, span: Span) -> list[Span]:
+    def _cells(self, span: FetchPiece) -> list[FetchPiece]:
         assert span.first is not None
         assert span.last is not None
         ids, cells = self.id_reference, min(_MOST_CELLS, self.client.row_limit // 2)
@@ -96,11 +96,11 @@ class RangeSelection:
             return self._cells(span)
         rows, firsts, lasts = (table.column(at).to_pylist() for at in (1, 2, 3))
         return [
-            Span(first=first, last=last, rows=count)
+            FetchPiece(first=first, last=last, rows=count)
             for first, last, count in sorted(zip(firsts, lasts, rows, strict=True))
         ]
 
-    def _select(self, select_list: str, span: Span | None = None) -> str:
+    def _select(self, select_list: str, span: FetchPiece | None = None) -> str:
         conditions = list(self.conditions)
         if span and span.first is not None:
             conditions += [f"{self.id_reference} BETWEEN {span.first} AND {span.last}"]
@@ -120,7 +120,7 @@ class QuerySelection:
         )
         self.split = self._ranges.split
 
-    def plan(self) -> Span:
+    def plan(self) -> FetchPiece:
         words = _TEXT_OR_COMMENT.sub(lambda found: " " * len(found[0]), self.adql)
         if not _UNSPLITTABLE.search(words):
             try:
@@ -142,7 +142,7 @@ class QuerySelection:
             ) from error
         return _unsplit(rows)
 
-    def fetch(self, span: Span) -> pa.Table:
+    def fetch(self, span: FetchPiece) -> pa.Table:
         if span.first is not None:
             return self._ranges.fetch(span)
         return self._in_standard_form(self._client.rows(self.adql, span.rows))
@@ -185,11 +185,11 @@ def _main_select(words: str) -> int:
     return 0
 
 
-def _unsplit(rows: int) -> Span:
+def _unsplit(rows: int) -> FetchPiece:
     if rows > MOST_UNSPLIT_ROWS:
         raise ArchiveError(
             f"The selection has {rows:,} rows and cannot be split by source_id; the "
             f"limit for that is {MOST_UNSPLIT_ROWS:,}. Select with --where, or give "
             "every row a source_id and leave out TOP, OFFSET, ORDER BY and WITH."
         )
-    return Span(rows=rows)
+    return FetchPiece(rows=rows)

@@ -15,7 +15,7 @@ JOB_PREFIX = "_job."
 PIECE_NAME = re.compile(r"piece-\d{19}\.parquet")
 
 
-class Span(BaseModel):
+class FetchPiece(BaseModel):
     """The rows from `first` to `last`: source ids, or rows of an id list.
 
     A selection that cannot be split has no bounds.
@@ -42,7 +42,7 @@ class FetchRecord(BaseModel):
     rows: int
     matches: dict[str, int] = Field(default_factory=dict)  # Of a fetch by id.
     keep: tuple[str, ...] = ()  # Columns that the user asked for or brought.
-    pieces: list[Span]
+    pieces: list[FetchPiece]
     sizes: dict[str, int] = Field(default_factory=dict)  # Bytes, once finished.
 
     def save(self, folder: Folder) -> None:

@@ -27,7 +27,7 @@ _WEB_PAGE = re.compile(
 _MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[/!?]?[a-zA-Z][^<>]*>", re.DOTALL)
 
 
-class PassingError(ArchiveError):
+class TransientError(ArchiveError):
     """The same request may well succeed in a moment."""
 
     def __init__(self, message: str, retry_after_seconds: float = 0.0) -> None:
@@ -35,7 +35,7 @@ class PassingError(ArchiveError):
         self.retry_after_seconds = retry_after_seconds
 
 
-class SpoiltAnswerError(ArchiveError):
+class CorruptResponseError(ArchiveError):
     """A job was lost or its result is damaged; a new job may do better."""
 
 
@@ -56,12 +56,12 @@ class StoppedError(Exception):
 
 
 @dataclass(frozen=True)
-class Answer:
+class TapResponse:
     table: pa.Table
     overflowed: bool
 
 
-def read_answer(content: bytes) -> Answer:
+def read_answer(content: bytes) -> TapResponse:
     """A query's result. Every status counts: the first is OK even if a later is not."""
     try:
         # ESA compresses results, with or without a header that says so.
@@ -70,11 +70,13 @@ def read_answer(content: bytes) -> Answer:
         if (words := reported_error(content)) is None:
             statuses = [found[1] for found in _STATUS.finditer(content)]
             table = DECODER.submit(parse_votable, content).result()
-            return Answer(table, b"OVERFLOW" in statuses)
+            return TapResponse(table, b"OVERFLOW" in statuses)
     except (InputError, OSError, EOFError, zlib.error) as error:
-        raise SpoiltAnswerError("its answer was cut short or is no VOTable") from error
+        raise CorruptResponseError(
+            "its answer was cut short or is no VOTable"
+        ) from error
     if re.search(rb"[<:]FIELD\b", content):
-        raise SpoiltAnswerError(f"it failed while sending the rows: {words}")
+        raise CorruptResponseError(f"it failed while sending the rows: {words}")
     raise refusal(words)
 
 

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.errors import SettingsError
 from stellar_dask.schema import INTERVAL_ENDS
 from stellar_dask.storage import is_local
@@ -189,7 +189,7 @@ class Credentials:
     origin: str
 
 
-def find_credentials(settings: ArchiveSettings, say: Say) -> Credentials | None:
+def find_credentials(settings: ArchiveSettings, log: Log) -> Credentials | None:
     """The login for this service, or None to fetch anonymously."""
     service = urlsplit(settings.service_url)
     if settings.credentials_file:
@@ -199,7 +199,7 @@ def find_credentials(settings: ArchiveSettings, say: Say) -> Credentials | None:
         # Otherwise any job file could have the password sent to a host of its own.
         host = os.environ.get(HOST_VARIABLE) or urlsplit(SERVICES["esa"].tap_url).netloc
         if host.lower() not in (service.hostname, service.netloc):
-            say(
+            log(
                 f"Not logging in: the login in the environment is for {host}. To use "
                 f"it here, set {HOST_VARIABLE}={service.hostname}."
             )

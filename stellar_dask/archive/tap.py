@@ -18,10 +18,10 @@ from stellar_dask.archive import responses
 from stellar_dask.archive.http import Connection
 from stellar_dask.archive.record import JOB_PREFIX
 from stellar_dask.archive.responses import (
-    Answer,
+    CorruptResponseError,
     NotFoundError,
-    PassingError,
-    SpoiltAnswerError,
+    TapResponse,
+    TransientError,
     TruncatedError,
     read_answer,
 )
@@ -45,7 +45,7 @@ class Jobs:
         self._folder = folder
         self._prefix = f"{JOB_PREFIX}{_digest(connection.url)}."
 
-    def run(self, adql: str, most_rows: int) -> Answer:
+    def run(self, adql: str, most_rows: int) -> TapResponse:
         """The query's answer, from an earlier run's job if the server still has it."""
         note = self._note(adql, most_rows)
         if self._folder.has(note) and self._is_known(note):
@@ -54,12 +54,12 @@ class Jobs:
             except ArchiveError:  # Or one bad job would stop every later run.
                 self._delete(note)
 
-        def run_new() -> Answer:
+        def run_new() -> TapResponse:
             job_id = self._connection.retrying(partial(self._submit, adql, most_rows))
             self._folder.write(note, job_id)
             return self._finish(note)
 
-        return self._connection.retrying(run_new, SpoiltAnswerError, SUBMISSIONS)
+        return self._connection.retrying(run_new, CorruptResponseError, SUBMISSIONS)
 
     def is_noted(self, adql: str, most_rows: int) -> bool:
         return self._folder.has(self._note(adql, most_rows))
@@ -82,9 +82,9 @@ class Jobs:
                 adql, autorun=False, background=True, maxrec=most_rows
             )
         except requests.HTTPError as error:
-            raise PassingError("it did not accept the job") from error
+            raise TransientError("it did not accept the job") from error
         if not re.fullmatch(r"[\w~-][\w.~-]*", job.jobid or ""):
-            raise PassingError("it sent us to a page that is no job")
+            raise TransientError("it sent us to a page that is no job")
         return str(job.jobid)
 
     def _address(self, note: str) -> str:
@@ -98,13 +98,13 @@ class Jobs:
     def _answers(self, address: str) -> bool:
         try:
             self._connection.send("GET", f"{address}/phase")
-        except PassingError:
+        except TransientError:
             raise
         except ArchiveError:
             return False
         return True
 
-    def _finish(self, note: str) -> Answer:
+    def _finish(self, note: str) -> TapResponse:
         """Wait for the job, take what it has to give, and delete it."""
         address = self._address(note)
         try:
@@ -115,7 +115,7 @@ class Jobs:
                 content = self._get(f"{address}/error")
         except NotFoundError as error:
             self._delete(note)
-            raise SpoiltAnswerError("it lost the job or its result") from error
+            raise CorruptResponseError("it lost the job or its result") from error
         self._delete(note)
         if phase == "COMPLETED":
             return responses.read_answer(content)
@@ -146,7 +146,7 @@ class Jobs:
         content = self._connection.send("GET", f"{address}/phase").content
         phase = content.decode(errors="replace").strip().upper()
         if phase not in _PHASES:
-            raise PassingError(f"it gave no phase: {responses.server_words(content)}")
+            raise TransientError(f"it gave no phase: {responses.server_words(content)}")
         if phase == "PENDING":
             self._connection.send(
                 "POST", f"{address}/phase", {"PHASE": "RUN"}, follow_redirects=False
@@ -164,7 +164,7 @@ class Jobs:
             with suppress(NotFoundError):
                 self._connection.retrying(send, attempts=2)
         except ArchiveError:
-            self._connection.say(f"The finished job {address} could not be deleted.")
+            self._connection.log(f"The finished job {address} could not be deleted.")
         self._folder.remove(note)
 
 
@@ -192,16 +192,18 @@ class Client:
             [count] = _only_row(self._listing(f"SELECT COUNT(*) AS n {source}"))
             names = self._listing(f"SELECT column_name {source}").column(0).to_pylist()
             if len(names) != count:
-                raise SpoiltAnswerError(f"it listed {len(names)} of {count} columns")
+                raise CorruptResponseError(f"it listed {len(names)} of {count} columns")
             return [str(name) for name in names]
 
-        return self._connection.retrying(ask, SpoiltAnswerError, SUBMISSIONS)
+        return self._connection.retrying(ask, CorruptResponseError, SUBMISSIONS)
 
     def _listing(self, adql: str) -> pa.Table:
         ask = partial(self._at_once, adql, _MOST_COLUMNS)
         return self._connection.retrying(ask).table
 
-    def _at_once(self, adql: str, most_rows: int, seconds: float = math.inf) -> Answer:
+    def _at_once(
+        self, adql: str, most_rows: int, seconds: float = math.inf
+    ) -> TapResponse:
         form = {"REQUEST": "doQuery", "LANG": "ADQL", "FORMAT": "votable"}
         form |= {"MAXREC": str(most_rows), "QUERY": adql}
         url = f"{self._connection.url}/sync"
@@ -224,7 +226,7 @@ class Client:
         def ask() -> list[Any]:
             return _only_row(self._if_quick(adql, 1) or self._jobs.run(adql, 2).table)
 
-        return self._connection.retrying(ask, SpoiltAnswerError, SUBMISSIONS)
+        return self._connection.retrying(ask, CorruptResponseError, SUBMISSIONS)
 
     def counts(self, adql: str, most_rows: int, total: int) -> pa.Table:
         """A GROUP BY whose second column adds up to `total`."""
@@ -288,12 +290,12 @@ class Client:
                 return False
             if limit < self.row_limit:
                 self.row_limit = limit
-                self._connection.say(f"The archive gives {limit:,} rows at a time.")
+                self._connection.log(f"The archive gives {limit:,} rows at a time.")
             return True
 
 
 def _only_row(table: pa.Table) -> list[Any]:
     row = [column[0].as_py() for column in table.columns] if len(table) == 1 else []
     if not (row and isinstance(row[0], int)):
-        raise SpoiltAnswerError("it answered a count with no number")
+        raise CorruptResponseError("it answered a count with no number")
     return row

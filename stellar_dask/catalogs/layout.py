@@ -49,7 +49,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ColumnPlan:
     """Everything decided about a table before its rows are read."""
 
     steps: tuple[Step, ...] = ()
@@ -135,9 +135,9 @@ class Layout:
     url: str
     format: str
     uses: tuple[ColumnUse, ...]
-    carried: pa.Schema  # Identity, name and kept columns, as named in the result.
+    passthrough: pa.Schema  # Identity, name and kept columns, as named in the result.
     notes: tuple[str, ...] = ()  # What the user should be told about this file.
-    recipe: Recipe = field(default_factory=Recipe)
+    column_plan: ColumnPlan = field(default_factory=ColumnPlan)
     details: Any = None  # What the format's reader needs, such as a CSV's dialect.
     small_integers: frozenset[str] = frozenset()  # Carried, and exact as floats.
     untyped: tuple[str, ...] = ()  # Carried text, which has yet to be given a type.
@@ -156,5 +156,5 @@ class Batch:
     """Consecutive rows: the model's inputs, and the columns copied to the result."""
 
     stars: Stars
-    carried: Mapping[str, pa.Array | pa.ChunkedArray]
+    passthrough: Mapping[str, pa.Array | pa.ChunkedArray]
     fields: pa.Schema  # Of the carried columns, with their units and descriptions.

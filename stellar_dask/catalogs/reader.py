@@ -7,7 +7,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from stellar_dask.arrow import joined
-from stellar_dask.catalogs.columns.mapping import plan_recipe
+from stellar_dask.catalogs.columns.mapping import plan_columns
 from stellar_dask.catalogs.columns.passthrough import (
     Kinds,
     carried_schema,
@@ -15,17 +15,21 @@ from stellar_dask.catalogs.columns.passthrough import (
     fitting_kinds,
     require_found,
 )
-from stellar_dask.catalogs.columns.sample import SAMPLE_ROWS, judge, sample_columns
+from stellar_dask.catalogs.columns.sample import (
+    SAMPLE_ROWS,
+    check_sample,
+    sample_columns,
+)
 from stellar_dask.catalogs.files import find_one_file
 from stellar_dask.catalogs.formats.registry import BATCH_ROWS, format_of, reader_for
 from stellar_dask.catalogs.layout import (
     Batch,
+    ColumnPlan,
     ColumnUse,
     InputFile,
     Layout,
     Piece,
     ReadOptions,
-    Recipe,
     Source,
 )
 from stellar_dask.catalogs.standardise import standardise
@@ -48,69 +52,75 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             raise InputError("the file is empty. Export or download it again.")
         catalogue = reader_for(format).open_catalogue(file, options)
         header = catalogue.header
-        recipe, notes = plan_recipe(header.schema, options)
-        recipe = replace(
-            recipe, is_text=header.is_text, decimal_comma=header.decimal_comma
+        column_plan, notes = plan_columns(header.schema, options)
+        column_plan = replace(
+            column_plan, is_text=header.is_text, decimal_comma=header.decimal_comma
         )
-        columns = sample_columns(header.schema.names, recipe)
-        types = dict.fromkeys(columns, pa.binary()) | _parse_types(recipe)
+        columns = sample_columns(header.schema.names, column_plan)
+        types = dict.fromkeys(columns, pa.binary()) | _parse_types(column_plan)
         sample = catalogue.sample(types, SAMPLE_ROWS)
-        recipe, findings = judge(sample, recipe)
+        column_plan, findings = check_sample(sample, column_plan)
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
             url=file.url,
             format=format,
-            uses=column_uses(recipe),
-            carried=carried_schema(header.schema, recipe),
+            uses=column_uses(column_plan),
+            passthrough=carried_schema(header.schema, column_plan),
             notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),
-            recipe=recipe,
+            column_plan=column_plan,
             details=header.details,
             small_integers=frozenset(
                 name
-                for name, column in recipe.copied.items()
+                for name, column in column_plan.copied.items()
                 if header.schema.field(column).type == pa.int64()
                 and header.small_integers(column)
             ),
         )
         if header.is_text:
             layout = _with_names_as_text(layout, options)
-        if recipe.copied:  # So that a bad cell shows before anything is written.
-            standardise(sample, recipe, layout.carried)
+        if column_plan.copied:  # So that a bad cell shows before anything is written.
+            standardise(sample, column_plan, layout.passthrough)
     return Source(layout, pieces)
 
 
 def _with_names_as_text(layout: Layout, options: ReadOptions) -> Layout:
     """Only kept columns are left to be typed, which takes a pass through the file."""
     kept = {name.strip().lower() for name in options.keep}
-    undeclared = [column.name for column in layout.carried if column.type == pa.null()]
+    undeclared = [
+        column.name for column in layout.passthrough if column.type == pa.null()
+    ]
     untyped = tuple(
         name
         for name in undeclared
-        if options.keep_all or layout.recipe.copied[name].lower() in kept
+        if options.keep_all or layout.column_plan.copied[name].lower() in kept
     )
     names = {name: pa.string() for name in undeclared if name not in untyped}
-    return replace(layout, carried=_retyped(layout.carried, names), untyped=untyped)
+    return replace(
+        layout, passthrough=_retyped(layout.passthrough, names), untyped=untyped
+    )
 
 
 def piece_kinds(layout: Layout, piece: Piece) -> Kinds:
     """What the untyped columns could be, as far as this piece shows."""
-    as_text = {layout.recipe.copied[name]: pa.binary() for name in layout.untyped}
+    as_text = {layout.column_plan.copied[name]: pa.binary() for name in layout.untyped}
     if not as_text:
         return {}
     with reading_errors(layout.url):
         tables = (t.select(list(as_text)) for t in _tables(layout, piece, as_text))
-        return fitting_kinds(tables, layout.recipe.decimal_comma)
+        return fitting_kinds(tables, layout.column_plan.decimal_comma)
 
 
 def with_kept_types(source: Source, kinds: Sequence[Kinds]) -> Source:
     """Typed from the kinds of every piece, so that no late cell can fail to fit."""
     layout = source.layout
-    found = {n: common_type(layout.recipe.copied[n], kinds) for n in layout.untyped}
+    found = {
+        n: common_type(layout.column_plan.copied[n], kinds) for n in layout.untyped
+    }
     types = {name: kind for name, (kind, _) in found.items()}
     small = {name for name, (_, is_small) in found.items() if is_small}
     typed = replace(
         layout,
-        carried=_retyped(layout.carried, types),
+        passthrough=_retyped(layout.passthrough, types),
         small_integers=layout.small_integers | small,
         untyped=(),
     )
@@ -121,19 +131,19 @@ def _retyped(schema: pa.Schema, types: Mapping[str, pa.DataType]) -> pa.Schema:
     return pa.schema(f.with_type(types.get(f.name, f.type)) for f in schema)
 
 
-def column_uses(recipe: Recipe) -> tuple[ColumnUse, ...]:
-    uses = [ColumnUse(s.name, s.formula, s.terms[0].unit) for s in recipe.steps]
-    if recipe.id_column:
-        uses.insert(0, ColumnUse("source_id", recipe.id_column, ""))
+def column_uses(column_plan: ColumnPlan) -> tuple[ColumnUse, ...]:
+    uses = [ColumnUse(s.name, s.formula, s.terms[0].unit) for s in column_plan.steps]
+    if column_plan.id_column:
+        uses.insert(0, ColumnUse("source_id", column_plan.id_column, ""))
     return tuple(uses)
 
 
 def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
     """A piece's rows, in order and in flat memory."""
     with reading_errors(layout.url):
-        tables = _tables(layout, piece, _parse_types(layout.recipe))
+        tables = _tables(layout, piece, _parse_types(layout.column_plan))
         for table in joined(tables, BATCH_ROWS):  # Each batch has a fixed cost.
-            yield standardise(table, layout.recipe, layout.carried)
+            yield standardise(table, layout.column_plan, layout.passthrough)
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
@@ -141,14 +151,14 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
     source = survey(find_one_file(os.fspath(path), options.format), options)
     layout = source.layout
     with reading_errors(layout.url):
-        require_found([layout.recipe], options)
-        types = _parse_types(layout.recipe)
-        if layout.recipe.is_text:  # Blocks with a bad cell would differ in type.
+        require_found([layout.column_plan], options)
+        types = _parse_types(layout.column_plan)
+        if layout.column_plan.is_text:  # Blocks with a bad cell would differ in type.
             types = dict.fromkeys(types, pa.binary())
         tables = [t for piece in source.pieces for t in _tables(layout, piece, types)]
         empty = pa.table({name: pa.nulls(0) for name in types})
         table = pa.concat_tables(tables or [empty], promote_options="default")
-        return standardise(table, layout.recipe, layout.carried)
+        return standardise(table, layout.column_plan, layout.passthrough)
 
 
 def _tables(
@@ -167,9 +177,9 @@ def _tables(
         )
 
 
-def _parse_types(recipe: Recipe) -> dict[str, pa.DataType]:
-    types = dict.fromkeys(recipe.columns, pa.binary())
-    types |= dict.fromkeys(recipe.numeric_columns, pa.float64())
-    if recipe.id_column:
-        types[recipe.id_column] = pa.int64()
-    return types | dict.fromkeys(recipe.copied.values(), pa.binary())
+def _parse_types(column_plan: ColumnPlan) -> dict[str, pa.DataType]:
+    types = dict.fromkeys(column_plan.columns, pa.binary())
+    types |= dict.fromkeys(column_plan.numeric_columns, pa.float64())
+    if column_plan.id_column:
+        types[column_plan.id_column] = pa.int64()
+    return types | dict.fromkeys(column_plan.copied.values(), pa.binary())

@@ -12,7 +12,7 @@ from stellar_dask.catalogs.columns.passthrough import text_as
 from stellar_dask.catalogs.columns.plausibility import is_too_near
 from stellar_dask.catalogs.columns.units import Conversion, Numbers
 from stellar_dask.catalogs.identifiers import source_ids
-from stellar_dask.catalogs.layout import Batch, Operation, Recipe, Step, Term
+from stellar_dask.catalogs.layout import Batch, ColumnPlan, Operation, Step, Term
 from stellar_dask.errors import InputError
 from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
 
@@ -23,17 +23,17 @@ MALFORMED_COLUMN = "\0malformed"
 class Columns:
     """A table's columns as numbers, each read once."""
 
-    def __init__(self, table: pa.Table, recipe: Recipe) -> None:
+    def __init__(self, table: pa.Table, column_plan: ColumnPlan) -> None:
         self._table = table
-        self._recipe = recipe
+        self._plan = column_plan
         self._numbers: dict[str, Numbers] = {}
         self.unreadable: dict[str, Mask] = {}
 
     def array(self, column: str) -> pa.Array:
         array = cells.whole(self._table[column])
-        if column not in self._recipe.masks:
+        if column not in self._plan.masks:
             return array
-        mask = cells.whole(self._table[self._recipe.masks[column]]).cast(pa.bool_())
+        mask = cells.whole(self._table[self._plan.masks[column]]).cast(pa.bool_())
         return cells.where(~cells.truths(mask), array)
 
     def raw(self, term: Term, name: str) -> Numbers:
@@ -42,7 +42,7 @@ class Columns:
             degrees = {"ra": 15.0, "dec": 1.0}.get(name, 0.0)
             values, spoilt = cells.numbers(
                 self.array(term.column),
-                self._recipe.decimal_comma,
+                self._plan.decimal_comma,
                 degrees / term.conversion.scale,
             )
             is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
@@ -88,50 +88,52 @@ class Columns:
 
 
 @np.errstate(all="ignore")
-def standardise(table: pa.Table, recipe: Recipe, carried: pa.Schema) -> Batch:
+def standardise(
+    table: pa.Table, column_plan: ColumnPlan, passthrough: pa.Schema
+) -> Batch:
     """The stars in these rows, and the columns that `carried` lists."""
-    columns = Columns(table, recipe)
-    values = {step.name: columns.evaluate(step) for step in recipe.steps}
+    columns = Columns(table, column_plan)
+    values = {step.name: columns.evaluate(step) for step in column_plan.steps}
     inputs = {
         name: each.astype(np.float32, copy=False)
         for name, each in values.items()
-        if name in recipe.inputs
+        if name in column_plan.inputs
     }
     flags: dict[Flag, Mask | None] = {}
     arrays = {}
-    for field in carried:
-        if field.name in recipe.copied:
-            arrays[field.name] = _copy(columns, field, recipe)
-        elif field.name == "source_id" and recipe.id_column:
+    for field in passthrough:
+        if field.name in column_plan.copied:
+            arrays[field.name] = _copy(columns, field, column_plan)
+        elif field.name == "source_id" and column_plan.id_column:
             arrays[field.name], flags[Flag.ROUNDED_ID] = source_ids(
-                columns.array(recipe.id_column), recipe.ids_rounded
+                columns.array(column_plan.id_column), column_plan.ids_rounded
             )
         else:
             position = values[field.name].astype(np.float64, copy=False)
             arrays[field.name] = arrow_array(position, ~np.isnan(position))
-    if recipe.older_passbands and "phot_g_mean_mag" in inputs:
+    if column_plan.older_passbands and "phot_g_mean_mag" in inputs:
         flags[Flag.OLDER_PASSBANDS] = ~np.isnan(inputs["phot_g_mean_mag"])
 
-    too_near = (is_too_near(step, values[step.name]) for step in recipe.steps)
+    too_near = (is_too_near(step, values[step.name]) for step in column_plan.steps)
     faults = [(Status.IMPOSSIBLE_VALUE, mask) for mask in too_near if mask is not None]
     faults += [(Status.NOT_A_NUMBER, mask) for mask in columns.unreadable.values()]
-    if recipe.match_column:
-        words = cells.trimmed(columns.array(recipe.match_column))
+    if column_plan.match_column:
+        words = cells.trimmed(columns.array(column_plan.match_column))
         faults.append((Status.NOT_FOUND, cells.is_among(words, ["not_found"])))
         flags[Flag.FAR_FROM_POSITION] = cells.is_among(words, ["far_from_position"])
     if MALFORMED_COLUMN in table.column_names:
         malformed = cells.truths(columns.array(MALFORMED_COLUMN))
         faults.append((Status.MALFORMED_ROW, malformed))
     stars = Stars(table.num_rows, inputs, _status(faults), _flag_bits(flags))
-    return Batch(stars, arrays, carried)
+    return Batch(stars, arrays, passthrough)
 
 
-def _copy(columns: Columns, field: pa.Field, recipe: Recipe) -> pa.Array:
-    column = recipe.copied[field.name]
+def _copy(columns: Columns, field: pa.Field, column_plan: ColumnPlan) -> pa.Array:
+    column = column_plan.copied[field.name]
     array = columns.array(column)
     try:
-        if pa.types.is_binary(array.type) and recipe.is_text:
-            return text_as(array, field.type, recipe.decimal_comma)
+        if pa.types.is_binary(array.type) and column_plan.is_text:
+            return text_as(array, field.type, column_plan.decimal_comma)
         return array.cast(field.type)
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):

@@ -8,10 +8,14 @@ import pyarrow as pa
 
 from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs.cells import from_column, from_objects
-from stellar_dask.catalogs.columns.mapping import plan_columns
+from stellar_dask.catalogs.columns.mapping import plan_from_units
 from stellar_dask.catalogs.columns.matching import stated_unit, unique_names
 from stellar_dask.catalogs.columns.passthrough import carried_schema, require_found
-from stellar_dask.catalogs.columns.sample import SAMPLE_ROWS, judge, sample_columns
+from stellar_dask.catalogs.columns.sample import (
+    SAMPLE_ROWS,
+    check_sample,
+    sample_columns,
+)
 from stellar_dask.catalogs.layout import Batch, ReadOptions
 from stellar_dask.catalogs.standardise import standardise
 from stellar_dask.catalogs.streams import reading_errors
@@ -24,11 +28,13 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
     """The stars, with the identity, name and kept columns that a run would copy."""
     with reading_errors(_SUBJECT):
         columns = _Columns(table)
-        recipe, _ = plan_columns(columns.units, "", options)
-        require_found([recipe], options)
-        arrow = columns.to_arrow(sample_columns(list(columns.labels), recipe))
-        recipe, _ = judge(arrow.slice(0, SAMPLE_ROWS), recipe)
-        return standardise(arrow, recipe, carried_schema(arrow.schema, recipe))
+        column_plan, _ = plan_from_units(columns.units, "", options)
+        require_found([column_plan], options)
+        arrow = columns.to_arrow(sample_columns(list(columns.labels), column_plan))
+        column_plan, _ = check_sample(arrow.slice(0, SAMPLE_ROWS), column_plan)
+        return standardise(
+            arrow, column_plan, carried_schema(arrow.schema, column_plan)
+        )
 
 
 def to_arrow(table: Any) -> pa.Table:

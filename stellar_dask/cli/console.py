@@ -12,10 +12,10 @@ from stellar_dask.callbacks import OnProgress
 PLAIN_LINE_SECONDS = 5.0
 
 if TYPE_CHECKING:
-    from stellar_dask.results.result import Result
+    from stellar_dask.results.result import StoredResult
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     """Tell the user something that is not the command's result."""
     print(message, file=sys.stderr, flush=True)
 
@@ -67,10 +67,10 @@ class _Meter:
             or time.monotonic() - self.printed_at >= PLAIN_LINE_SECONDS
         ):
             self.printed_at = time.monotonic()
-            say(text)
+            log(text)
 
 
-def print_summary(result: "Result") -> None:
+def print_summary(result: "StoredResult") -> None:
     provenance = result.provenance
     counts = provenance.counts
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.console import progress, say
+from stellar_dask.cli.console import log, progress
 
 if TYPE_CHECKING:
     from stellar_dask.evaluation.evaluate import Evaluation
@@ -46,22 +46,25 @@ def evaluate(
     """
     from stellar_dask.api.estimator import Estimator
     from stellar_dask.evaluation.evaluate import evaluate_table
-    from stellar_dask.evaluation.report_files import open_exhibit_folder, write_exhibits
+    from stellar_dask.evaluation.report_files import (
+        open_report_folder,
+        write_report_files,
+    )
 
     estimator = Estimator.load(model, parallax_offset)
     loaded, offset_mas = estimator.model, estimator.parallax_offset_mas
     reading = options.read_options(estimator.inputs, column, unit)
     evaluations = [
-        evaluate_table(path, loaded.predictor, reading, offset_mas, say)
+        evaluate_table(path, loaded.predictor, reading, offset_mas, log)
         for path in tables
     ]
     print(*map(_describe, evaluations), sep="\n\n")
     if output is not None:
         from stellar_dask.evaluation.evaluate import PAGE, evaluation_files
 
-        folder = open_exhibit_folder(output)
-        write_exhibits(folder, evaluation_files(evaluations, loaded))
-        say(f"Wrote {folder.child(PAGE)}, with its tables and figures beside it.")
+        folder = open_report_folder(output)
+        write_report_files(folder, evaluation_files(evaluations, loaded))
+        log(f"Wrote {folder.child(PAGE)}, with its tables and figures beside it.")
 
 
 def _describe(evaluation: "Evaluation") -> str:
@@ -117,29 +120,32 @@ def reproduce(
     Example:
       stellar-dask reproduce -o reproduction
     """
-    from stellar_dask.evaluation.report_files import open_exhibit_folder, write_exhibits
+    from stellar_dask.evaluation.report_files import (
+        open_report_folder,
+        write_report_files,
+    )
     from stellar_dask.evaluation.reproduction import report
     from stellar_dask.runner.cluster.executor import open_workers
     from stellar_dask.runner.cluster.settings import cluster_settings
 
     settings = cluster_settings(workers, scheduler)
     samples = report.read_samples(data_dir)
-    folder = open_exhibit_folder(output)
+    folder = open_report_folder(output)
     effort = report.QUICK if quick else report.FULL
-    with open_workers(settings, say) as cluster:
+    with open_workers(settings, log) as cluster:
 
-        def spread(
+        def map_tasks(
             function: "Callable[[Item], Outcome]", fits: "Sequence[Item]", /
         ) -> "Iterator[Outcome]":
             with progress("fits") as update:
                 update(0, len(fits))
-                for done, outcome in enumerate(cluster.spread(function, fits), 1):
+                for done, outcome in enumerate(cluster.map_tasks(function, fits), 1):
                     update(done, len(fits))
                     yield outcome
 
-        reproduction = report.reproduce_sources(samples, effort, seed, spread)
-    write_exhibits(folder, reproduction.files())
+        reproduction = report.reproduce_sources(samples, effort, seed, map_tasks)
+    write_report_files(folder, reproduction.files())
     print("Table 1: mean absolute error in solar units" + " (cut-down run)" * quick)
     table = reproduction.tables()["table1"]
     print(table.to_string(index=False, na_rep="-", float_format="{:.3f}".format))
-    say(f"Wrote {folder.child(report.PAGE)}, with its tables and figures beside it.")
+    log(f"Wrote {folder.child(report.PAGE)}, with its tables and figures beside it.")

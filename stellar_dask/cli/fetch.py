@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.console import progress, say
+from stellar_dask.cli.console import log, progress
 from stellar_dask.errors import SettingsError
 
 _OPTION_OF_SETTING = {
@@ -128,7 +128,7 @@ def fetch(
     wanted, extras = load_model(model).predictor.inputs, options.names(keep) or ()
     with progress("rows") as on_progress:
         record = fetch_rows(
-            settings, output, wanted, extras, on_progress, say, overwrite=overwrite
+            settings, output, wanted, extras, on_progress, log, overwrite=overwrite
         )
     print(f"Fetched {record.rows:,} rows into {output}.")
     for word, count in record.matches.items():

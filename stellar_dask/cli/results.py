@@ -7,29 +7,31 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.console import print_summary, progress, say
+from stellar_dask.cli.console import log, print_summary, progress
 from stellar_dask.errors import ResultError, SettingsError
 
 if TYPE_CHECKING:
-    from stellar_dask.callbacks import Spread
-    from stellar_dask.results.result import Result
+    from stellar_dask.callbacks import MapFunction
+    from stellar_dask.results.result import StoredResult
     from stellar_dask.runner.cluster.settings import ClusterSettings
 
 # Below this, a few threads finish before a local cluster would repay its start.
 SMALL_RESULT_ROWS = 50_000_000
 
 if TYPE_CHECKING:
-    from stellar_dask.results.result import Result
+    from stellar_dask.results.result import StoredResult
     from stellar_dask.runner.cluster.settings import ClusterSettings
 
 
 @contextmanager
-def workers_for(result: "Result", cluster: "ClusterSettings") -> Iterator["Spread"]:
+def workers_for(
+    result: "StoredResult", cluster: "ClusterSettings"
+) -> Iterator["MapFunction"]:
     from stellar_dask.runner.cluster.executor import open_workers
 
     is_small = result.provenance.rows <= SMALL_RESULT_ROWS
-    with open_workers(cluster, say, is_small=is_small) as workers:
-        yield workers.spread
+    with open_workers(cluster, log, is_small=is_small) as workers:
+        yield workers.map_tasks
 
 
 def status(out: options.ResultFolder) -> None:
@@ -78,12 +80,12 @@ def verify(
 
     folder = Folder(absolute(out))
     cluster = cluster_settings(workers, scheduler)
-    with storage_errors(folder.url), open_workers(cluster, say, is_small=True) as pool:
+    with storage_errors(folder.url), open_workers(cluster, log, is_small=True) as pool:
         provenance = stored_provenance(folder)
-        found = list(faults(folder, provenance, pool.spread))
+        found = list(faults(folder, provenance, pool.map_tasks))
         known = [(record.path, record.fingerprint) for record in provenance.inputs]
-        for note in filter(None, pool.spread(changed_input, known)):
-            say(f"Note: {note}")
+        for note in filter(None, pool.map_tasks(changed_input, known)):
+            log(f"Note: {note}")
     if found:
         lines = "".join(f"\n  {fault}" for fault in found)
         raise ResultError(
@@ -144,11 +146,11 @@ def export(
             export_file(result, url, format, on_progress, overwrite=overwrite)
         print(f"Wrote {result.provenance.rows:,} rows: {url}")
     if not result.provenance.complete:
-        say(f"Note: the whole run has {result.provenance.expected_rows:,} rows.")
+        log(f"Note: the whole run has {result.provenance.expected_rows:,} rows.")
 
 
 def _export_hats(
-    result: "Result", url: str, cluster: "ClusterSettings", overwrite: bool
+    result: "StoredResult", url: str, cluster: "ClusterSettings", overwrite: bool
 ) -> None:
     from stellar_dask.results.export.hats import UNPLACED_NAME, export_hats
 
@@ -199,7 +201,7 @@ def report(
     url = absolute(output) if output else None
     if url:
         check_file_target(result, url, overwrite=overwrite)
-    with workers_for(result, cluster) as spread, progress("rows") as on_progress:
+    with workers_for(result, cluster) as map_tasks, progress("rows") as on_progress:
         on_progress(0, result.provenance.rows)
-        url = write_report(result, spread, url, on_progress)
+        url = write_report(result, map_tasks, url, on_progress)
     print(f"Report: {url}")

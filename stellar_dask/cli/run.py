@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.console import print_summary, progress, say
+from stellar_dask.cli.console import log, print_summary, progress
 from stellar_dask.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ def run(
             "wait_seconds": wait,
         },
     }
-    observer = Observer(say, progress)
+    observer = Observer(log, progress)
     if dry_run:
         from stellar_dask.runner.dry_run import forecast
 
@@ -143,7 +143,7 @@ def demo(
     from stellar_dask.storage import storage_errors
 
     catalogue = output / "simulated_stars.parquet"
-    say(f"Simulating {stars:,} stars into {catalogue}")
+    log(f"Simulating {stars:,} stars into {catalogue}")
     with storage_errors(str(output)):
         output.mkdir(parents=True, exist_ok=True)
         write_demo_catalogue(catalogue, stars)
@@ -153,6 +153,6 @@ def demo(
         "chunk_rows": 125_000,
         "cluster": {"workers": workers or machine_workers()},
     }
-    result = run_job(make_job(settings), Observer(say, progress), overwrite=True)
+    result = run_job(make_job(settings), Observer(log, progress), overwrite=True)
     print_summary(result)
     print(f"Report: {write_report(result)}")

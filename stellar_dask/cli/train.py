@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from stellar_dask.cli import options
-from stellar_dask.cli.console import say
+from stellar_dask.cli.console import log
 from stellar_dask.errors import SettingsError
 
 
@@ -135,15 +135,15 @@ def _rebuild(
 
         stars = paper_stars(data_dir)
         kept = stars[~stars["star"].map(measured.name_key).isin(excluded)]
-        say(f"Fitting the paper's stacks to {len(kept)} of its {len(stars)} stars.")
-        with open_workers(settings, say) as pool:
-            return train_paper_model(kept, pool.spread, seed)
+        log(f"Fitting the paper's stacks to {len(kept)} of its {len(stars)} stars.")
+        with open_workers(settings, log) as pool:
+            return train_paper_model(kept, pool.map_tasks, seed)
 
     from stellar_dask.training.recipe import Training, train_default
 
     training = Training(data_folder(data_dir).absolute(), excluded, seed, effort)
-    with open_workers(settings, say) as pool:
-        return train_default(training, pool.spread, say)
+    with open_workers(settings, log) as pool:
+        return train_default(training, pool.map_tasks, log)
 
 
 def _refine(
@@ -160,7 +160,7 @@ def _refine(
     base = Estimator.load(model, parallax_offset)
     reading = options.read_options(base.inputs, column, unit)
     refinement = train_on_table(
-        base.model, table, reading, base.parallax_offset_mas, seed, say
+        base.model, table, reading, base.parallax_offset_mas, seed, log
     )
     print(f"Fitted to {refinement.stars:,} stars. Mean error on stars held out:")
     for quantity, before, after in refinement.errors.itertuples():

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.evaluation import plots
@@ -76,11 +76,11 @@ def evaluate_table(
     predictor: Predictor,
     options: ReadOptions,
     parallax_offset_mas: float,
-    say: Say,
+    log: Log,
 ) -> Evaluation:
     """Read and score the table as `run` would; the model never sees the references."""
     parts = []
-    for stars, references in read_references(path, options, say):
+    for stars, references in read_references(path, options, log):
         estimates = predictor.predict(stars, parallax_offset_mas).to_arrow()
         parts.append(references.join(estimates.select(_ESTIMATES).to_pandas()))
     table = pd.concat(parts, ignore_index=True) if parts else None

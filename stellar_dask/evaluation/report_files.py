@@ -10,7 +10,7 @@ from stellar_dask.storage import Folder, absolute, atomic_output, storage_errors
 _PROBE = ".writable"
 
 
-def open_exhibit_folder(location: str) -> Folder:
+def open_report_folder(location: str) -> Folder:
     """Make the folder and prove that it takes files, before any long work."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
@@ -25,7 +25,7 @@ def open_exhibit_folder(location: str) -> Folder:
     return folder
 
 
-def write_exhibits(
+def write_report_files(
     folder: Folder, files: Mapping[str, pd.DataFrame | str | bytes]
 ) -> None:
     """Write each file whole, in this order; a table becomes CSV."""

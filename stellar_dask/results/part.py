@@ -24,11 +24,11 @@ _OUR_COLUMNS = ORIGIN_COLUMNS | ESTIMATE_COLUMNS
 WORD_COLUMNS = [c.name for c in _OUR_COLUMNS.values() if c.dtype == "string"]
 
 if TYPE_CHECKING:  # Workers read parts, and need no pydantic for it.
-    from stellar_dask.results.result import Result
+    from stellar_dask.results.result import StoredResult
 
 
 def result_schema(
-    carried: pa.Schema, run_id: str, model_name: str, model_sha256: str
+    passthrough: pa.Schema, run_id: str, model_name: str, model_sha256: str
 ) -> pa.Schema:
     """The one schema of every part in a run."""
     label = {
@@ -38,10 +38,10 @@ def result_schema(
         "model_sha256": model_sha256,
     }
     return pa.schema(
-        [*carried, *map(arrow_field, _OUR_COLUMNS.values())],
+        [*passthrough, *map(arrow_field, _OUR_COLUMNS.values())],
         metadata={
             METADATA_KEY: json.dumps(label),
-            b"pandas": pandas_metadata(carried),
+            b"pandas": pandas_metadata(passthrough),
         },
     )
 
@@ -152,7 +152,7 @@ class StoredPart:
         )
 
 
-def stored_parts(result: "Result") -> list[StoredPart]:
+def stored_parts(result: "StoredResult") -> list[StoredPart]:
     """Every part, in the order of the input."""
     provenance = result.provenance
     return [
@@ -161,7 +161,7 @@ def stored_parts(result: "Result") -> list[StoredPart]:
     ]
 
 
-def result_schema_of(result: "Result") -> pa.Schema:
+def result_schema_of(result: "StoredResult") -> pa.Schema:
     """The schema that all parts share."""
     if not result.provenance.parts:
         raise IncompleteError(

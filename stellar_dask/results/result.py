@@ -12,7 +12,7 @@ from stellar_dask.storage import Folder, absolute, storage_errors
 
 
 @dataclass(frozen=True)
-class Result:
+class StoredResult:
     """A result and its provenance, which lists only the parts that are there."""
 
     folder: Folder
@@ -35,7 +35,9 @@ def stored_provenance(folder: Folder) -> Provenance:
     return provenance
 
 
-def open_result(location: str | os.PathLike[str], *, partial: bool = False) -> Result:
+def open_result(
+    location: str | os.PathLike[str], *, partial: bool = False
+) -> StoredResult:
     """Open a result, refusing an unfinished or damaged one unless `partial`."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
@@ -46,10 +48,10 @@ def open_result(location: str | os.PathLike[str], *, partial: bool = False) -> R
             f"{provenance.expected_rows:,} rows. Run its job again to finish it, or "
             "ask for the partial result (--partial, or partial=True)."
         )
-    return Result(folder, provenance)
+    return StoredResult(folder, provenance)
 
 
-def current_state(location: str) -> tuple[str, Result | None]:
+def current_state(location: str) -> tuple[str, StoredResult | None]:
     """The state in words, and the rows so far; None while the run is planning."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
@@ -58,7 +60,7 @@ def current_state(location: str) -> tuple[str, Result | None]:
             return f"Running ({writer}), planning its chunks", None
         staged = staging_store(folder)
         if writer and (next_run := read_provenance(staged.folder)):
-            so_far = Result(folder, as_found(staged, next_run))
+            so_far = StoredResult(folder, as_found(staged, next_run))
             return f"Running ({writer}), to replace the result", so_far
     result = open_result(location, partial=True)
     if result.provenance.complete:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stellar_dask.callbacks import Spread
+from stellar_dask.callbacks import MapFunction
 from stellar_dask.results.ledger import uncovered_inputs, with_parts
 from stellar_dask.results.part import METADATA_KEY
 from stellar_dask.results.provenance import Provenance
@@ -60,7 +60,9 @@ def _count(words: pa.DictionaryArray) -> dict[str, int]:
     return dict(zip(words.dictionary.to_pylist(), counts, strict=False))
 
 
-def faults(folder: Folder, provenance: Provenance, spread: Spread) -> Iterator[str]:
+def faults(
+    folder: Folder, provenance: Provenance, map_tasks: MapFunction
+) -> Iterator[str]:
     """Everything that is wrong with the result, one line each."""
     sizes = folder.sizes()
     if not provenance.complete or INCOMPLETE_MARKER in sizes:
@@ -81,7 +83,7 @@ def faults(folder: Folder, provenance: Provenance, spread: Spread) -> Iterator[s
         else:
             present.append(part)
     check = partial(part_fault, folder, provenance.run_id, provenance.model.sha256)
-    for part, fault in zip(present, spread(check, present), strict=True):
+    for part, fault in zip(present, map_tasks(check, present), strict=True):
         if fault:
             yield f"{part.name} {fault}"
 

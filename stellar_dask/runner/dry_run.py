@@ -9,7 +9,7 @@ from stellar_dask.errors import SettingsError
 from stellar_dask.results.part import write_part
 from stellar_dask.runner.cluster.executor import open_workers
 from stellar_dask.runner.cluster.settings import ClusterSettings
-from stellar_dask.runner.cluster.worker import resident
+from stellar_dask.runner.cluster.worker import cache_model
 from stellar_dask.runner.job import Job, Observer, resolve
 from stellar_dask.runner.plan import Plan, make_plan
 from stellar_dask.runner.task import PartRows, Scoring
@@ -36,13 +36,13 @@ def forecast(job: Job, observer: Observer) -> Forecast:
     # A running scheduler is used, but no cluster is started for this.
     is_running = job.cluster.scheduler or job.cluster.scheduler_file
     cluster = job.cluster if is_running else ClusterSettings()
-    with open_workers(cluster, observer.say, is_small=True) as workers:
-        plan = make_plan(request.files, request.options, workers.spread)
+    with open_workers(cluster, observer.log, is_small=True) as workers:
+        plan = make_plan(request.files, request.options, workers.map_tasks)
     chunks = plan.chunks()
     rows = sum(record.estimated_rows for record in plan.records())
-    with resident(request.model, request.model_key):
+    with cache_model(request.model, request.model_key):
         scoring = Scoring(
-            "sample", request.model_key, job.parallax_offset, plan.carried
+            "sample", request.model_key, job.parallax_offset, plan.passthrough
         )
         sample = PartRows(scoring, chunks[len(chunks) // 2])
         started, file = time.perf_counter(), io.BytesIO()

@@ -18,7 +18,7 @@ from pydantic_core import ErrorDetails
 from stellar_dask import __version__
 from stellar_dask.archive.record import FetchRecord, load_record
 from stellar_dask.archive.settings import ArchiveSettings, Join
-from stellar_dask.callbacks import OnProgress, Say, quiet
+from stellar_dask.callbacks import Log, OnProgress, quiet
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.layout import InputFile, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
@@ -164,7 +164,7 @@ def _describe(error: ErrorDetails) -> str:
 class Observer:
     """How a job talks to its user. `progress(noun)` opens one meter."""
 
-    say: Say = quiet
+    log: Log = quiet
     progress: Progress = lambda noun: nullcontext(quiet)
 
 
@@ -225,7 +225,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
                 model.predictor.inputs,
                 job.keep,
                 on_progress,
-                observer.say,
+                observer.log,
                 overwrite=overwrite,
             )
         job = job.model_copy(update={"inputs": (fetched,)})

@@ -9,8 +9,8 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from stellar_dask.callbacks import Spread
-from stellar_dask.catalogs.columns.passthrough import Kinds, merge_carried
+from stellar_dask.callbacks import MapFunction
+from stellar_dask.catalogs.columns.passthrough import Kinds, merge_passthrough
 from stellar_dask.catalogs.files import describe_file
 from stellar_dask.catalogs.layout import (
     ColumnUse,
@@ -24,7 +24,7 @@ from stellar_dask.catalogs.reader import outline, piece_kinds, survey, with_kept
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord
-from stellar_dask.runner.task import Chunk, Slice
+from stellar_dask.runner.task import Chunk, InputPiece
 from stellar_dask.storage import locate
 
 WHOLE_HASH_BYTES = 16 * 2**20
@@ -73,9 +73,9 @@ class Surveyed:
 
 
 def survey_files(
-    files: Sequence[InputFile], options: ReadOptions, spread: Spread
+    files: Sequence[InputFile], options: ReadOptions, map_tasks: MapFunction
 ) -> list[Surveyed]:
-    batches = spread(partial(_outline_files, options), _batches(files))
+    batches = map_tasks(partial(_outline_files, options), _batches(files))
     surveyed = list(chain.from_iterable(batches))
     untyped = [
         (at, file.source)
@@ -83,7 +83,7 @@ def survey_files(
         if file.source and file.source.layout.untyped
     ]
     pieces = [(s.layout, piece) for _, s in untyped for piece in s.pieces]
-    outcomes = iter(list(spread(_kinds_or_error, pieces)))
+    outcomes = iter(list(map_tasks(_kinds_or_error, pieces)))
     for at, source in untyped:
         own = list(islice(outcomes, len(source.pieces)))
         kinds = [each for each in own if isinstance(each, dict)]
@@ -132,7 +132,7 @@ def _batches(files: Sequence[InputFile]) -> list[list[InputFile]]:
 @dataclass(frozen=True)
 class Plan:
     files: list[Surveyed]
-    carried: pa.Schema
+    passthrough: pa.Schema
     chunk_rows: int
 
     @property
@@ -141,9 +141,9 @@ class Plan:
 
     def chunks(self, done: Container[tuple[int, int]] = ()) -> list[Chunk]:
         """The pieces whose (file, piece) is not done, small neighbours joined."""
-        chunks: list[list[Slice]] = [[]]
+        chunks: list[list[InputPiece]] = [[]]
         rows = 0
-        for item in self._slices():
+        for item in self._pieces():
             if item is None or (item.file, item.piece_index) in done:
                 chunks.append([])  # A part never spans a gap, which may fill later.
                 rows = 0
@@ -155,13 +155,13 @@ class Plan:
             chunks[-1].append(item)
         return [chunk for chunk in chunks if chunk]
 
-    def _slices(self) -> Iterator[Slice | None]:
+    def _pieces(self) -> Iterator[InputPiece | None]:
         for file, surveyed in enumerate(self.files):
             if surveyed.source is None:
                 yield None
                 continue
             for index, piece in enumerate(surveyed.source.pieces):
-                yield Slice(file, index, surveyed.source.layout, piece)
+                yield InputPiece(file, index, surveyed.source.layout, piece)
 
     def records(self) -> list[InputRecord]:
         return [_record(surveyed) for surveyed in self.files]
@@ -188,15 +188,17 @@ def first_and_count(paths: Sequence[str]) -> str:
     return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
 
 
-def make_plan(files: Sequence[InputFile], options: ReadOptions, spread: Spread) -> Plan:
+def make_plan(
+    files: Sequence[InputFile], options: ReadOptions, map_tasks: MapFunction
+) -> Plan:
     """Survey the files on workers. It fails only if none of them gives a row."""
-    surveyed = survey_files(files, options, spread)
+    surveyed = survey_files(files, options, map_tasks)
     sources = [file.source for file in surveyed if file.source]
     if not any(piece.rows for source in sources for piece in source.pieces):
         empty = "has column names but no rows. Check the query or export that made it."
         raise InputError(listed(f.error or f"{f.file.url} {empty}" for f in surveyed))
     layouts = [source.layout for source in sources]
-    return Plan(surveyed, merge_carried(layouts, options), options.chunk_rows)
+    return Plan(surveyed, merge_passthrough(layouts, options), options.chunk_rows)
 
 
 def listed(errors: Iterable[str]) -> str:

@@ -25,7 +25,7 @@ from stellar_dask.results.provenance import (
     now,
     package_versions,
 )
-from stellar_dask.results.result import Result
+from stellar_dask.results.result import StoredResult
 from stellar_dask.results.store import PartStore
 from stellar_dask.runner import resume
 from stellar_dask.runner.cluster.executor import Workers, open_workers
@@ -74,7 +74,7 @@ def run_job(
     *,
     overwrite: bool = False,
     client: "Client | None" = None,
-) -> Result:
+) -> StoredResult:
     """Run or resume the job. Anything short of a complete result raises."""
     with storage_errors(job.output):
         request = resolve(job, observer, overwrite=overwrite)
@@ -84,16 +84,16 @@ def run_job(
             started = now()
             run = _Run(request, observer, lock, overwrite)
             if run.earlier and run.is_already_done():
-                observer.say("This job is already complete.")
-                return Result(folder, run.earlier)
+                observer.log("This job is already complete.")
+                return StoredResult(folder, run.earlier)
             with open_workers(
-                job.cluster, observer.say, client=client, is_small=request.is_small
+                job.cluster, observer.log, client=client, is_small=request.is_small
             ) as workers:
                 cluster = workers.describe() | {"native_threads": NATIVE_THREADS}
                 attempt = Attempt(
                     started=started, cluster=cluster, packages=package_versions()
                 )
-                return Result(folder, run.finish(workers, attempt))
+                return StoredResult(folder, run.finish(workers, attempt))
 
 
 class _Run:
@@ -136,7 +136,7 @@ class _Run:
     def finish(self, workers: Workers, attempt: Attempt) -> Provenance:
         request = self.request
         check_workers(workers, self.destination, request.files)
-        plan = make_plan(request.files, request.options, workers.spread)
+        plan = make_plan(request.files, request.options, workers.map_tasks)
         self._adopt(plan, attempt)
         open_ledger(self.store, self.provenance)
         try:
@@ -164,7 +164,7 @@ class _Run:
         provenance, model = self.provenance, self.request.model
         provenance.inputs = plan.records()
         provenance.columns = column_records(
-            result_schema(plan.carried, provenance.run_id, model.name, model.sha256)
+            result_schema(plan.passthrough, provenance.run_id, model.name, model.sha256)
         )
         if self.earlier:
             self._drop_or_refuse(resume.content_differences(self.earlier, provenance))
@@ -172,11 +172,11 @@ class _Run:
             provenance.run_id = self.earlier.run_id
             provenance.attempts = self.earlier.attempts
             provenance = with_parts(provenance, self.earlier.parts)
-            self.observer.say(f"Resuming: {provenance.rows:,} rows are already done.")
+            self.observer.log(f"Resuming: {provenance.rows:,} rows are already done.")
         provenance.attempts.append(attempt)
         self.provenance = provenance
         for line in plan.describe_columns():
-            self.observer.say(line)
+            self.observer.log(line)
 
     def _score(self, plan: Plan, workers: Workers, attempt: Attempt) -> None:
         request, provenance = self.request, self.provenance
@@ -186,7 +186,7 @@ class _Run:
             provenance.run_id,
             request.model_key,
             request.job.parallax_offset,
-            plan.carried,
+            plan.passthrough,
         )
         task = partial(score_chunk, scoring, self.destination)
         done, total = provenance.rows, provenance.expected_rows

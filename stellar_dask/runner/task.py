@@ -15,12 +15,12 @@ from stellar_dask.errors import ClusterError, InputError
 from stellar_dask.locks import Lock
 from stellar_dask.results.part import encoded_schema, result_schema, write_part
 from stellar_dask.results.store import Counts, PartStore, Receipt, Span, part_name
-from stellar_dask.runner.cluster.worker import resident_model
+from stellar_dask.runner.cluster.worker import cached_model
 from stellar_dask.storage import storage_errors
 
 
 @dataclass(frozen=True)
-class Slice:
+class InputPiece:
     """One piece of one input. `file` indexes the run's inputs."""
 
     file: int
@@ -30,7 +30,7 @@ class Slice:
 
 
 # Consecutive slices, which make one part.
-Chunk = Sequence[Slice]
+Chunk = Sequence[InputPiece]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Scoring:
     run_id: str
     model_key: str
     parallax_offset_mas: float
-    carried: pa.Schema
+    passthrough: pa.Schema
 
 
 @dataclass(frozen=True)
@@ -105,9 +105,9 @@ class PartRows:
     def __init__(self, scoring: Scoring, chunk: Chunk) -> None:
         self.scoring = scoring
         self.chunk = chunk
-        model = resident_model(scoring.model_key)
+        model = cached_model(scoring.model_key)
         self.schema = result_schema(
-            scoring.carried, scoring.run_id, model.name, model.sha256
+            scoring.passthrough, scoring.run_id, model.name, model.sha256
         )
         self.encoded = encoded_schema(self.schema)
         self.spans: list[Span] = []
@@ -125,20 +125,22 @@ class PartRows:
         rows = batch.stars.rows
         offset_mas = self.scoring.parallax_offset_mas
         # Looked up for each batch, so that a task ends soon after its job does.
-        model = resident_model(self.scoring.model_key)
+        model = cached_model(self.scoring.model_key)
         estimates = model.predictor.predict(batch.stars, offset_mas)
         self.counts.append(Counts.of(estimates))
-        carried = [_carried(batch, column) for column in self.scoring.carried]
+        passthrough = [
+            _passthrough(batch, column) for column in self.scoring.passthrough
+        ]
         input_file = pa.DictionaryArray.from_arrays(
             arrow_array(np.zeros(rows, np.int8)), arrow_strings([url]), safe=False
         )
         input_row = arrow_array(np.arange(first_row, first_row + rows, dtype=np.int64))
-        columns = [*carried, input_file, input_row, *estimates.to_arrow().columns]
+        columns = [*passthrough, input_file, input_row, *estimates.to_arrow().columns]
         return pa.Table.from_arrays(columns, schema=self.encoded)
 
 
-def _carried(batch: Batch, column: pa.Field) -> pa.Array | pa.ChunkedArray:
-    values = batch.carried.get(column.name)
+def _passthrough(batch: Batch, column: pa.Field) -> pa.Array | pa.ChunkedArray:
+    values = batch.passthrough.get(column.name)
     if values is None:
         return pa.nulls(batch.stars.rows, column.type)
     return values if values.type == column.type else values.cast(column.type)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.inference.default import DefaultPredictor
@@ -42,7 +42,7 @@ def train_on_table(
     options: ReadOptions,
     offset_mas: float,
     seed: int,
-    say: Say,
+    log: Log,
 ) -> Refinement:
     """Move `base` towards the table's stars, where in the HR diagram it has any."""
     if not isinstance(base.predictor, DefaultPredictor):
@@ -51,7 +51,7 @@ def train_on_table(
             f"'{base.name}' is not one. Leave out --model."
         )
     stack = base.predictor.stack
-    stars = _usable(_read(path, options, say), base.predictor, offset_mas, seed)
+    stars = _usable(_read(path, options, log), base.predictor, offset_mas, seed)
     if len(stars) < FEWEST_STARS:
         raise InputError(
             f"{path} has {len(stars)} stars with both enough inputs and a reference "
@@ -77,10 +77,10 @@ def train_on_table(
     return Refinement(content, len(stars), errors)
 
 
-def _read(path: str, options: ReadOptions, say: Say) -> pd.DataFrame:
+def _read(path: str, options: ReadOptions, log: Log) -> pd.DataFrame:
     """The rows that have a reference value and that the reader found sound."""
     parts = [pd.DataFrame(columns=references.QUANTITIES, dtype=float)]
-    for stars, truth in references.read_references(path, options, say):
+    for stars, truth in references.read_references(path, options, log):
         amounts = {name: truth[f"true_{name}"] for name in references.QUANTITIES}
         table = pd.DataFrame({**stars.inputs, **amounts})
         if stars.status is not None:

@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
-from stellar_dask.callbacks import Spread
+from stellar_dask.callbacks import MapFunction
 from stellar_dask.inference.model_file import model_bytes
 from stellar_dask.inference.paper import (
     ALL_INPUTS,
@@ -132,7 +132,7 @@ class Regressor:
 
 
 def train_paper_model(
-    stars: pd.DataFrame, spread: Spread, seed: int = SEED, draws: int = DRAWS
+    stars: pd.DataFrame, map_tasks: MapFunction, seed: int = SEED, draws: int = DRAWS
 ) -> bytes:
     """A model file's content, from stars of `moya.paper_stars`."""
     require_skops("The paper recipe")
@@ -147,7 +147,7 @@ def train_paper_model(
     ]
     records = {inputs: _record(inputs, drawn, check_stars) for inputs in INPUT_SETS}
     members = {}
-    fits = spread(partial(_fit_and_store, drawn, check_stars, seed), regressors)
+    fits = map_tasks(partial(_fit_and_store, drawn, check_stars, seed), regressors)
     for regressor, (content, answers) in zip(regressors, fits, strict=True):
         members[member_name(regressor.inputs, regressor.target)] = content
         records[regressor.inputs]["check_answers"].append(answers)

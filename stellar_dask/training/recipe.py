@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stellar_dask.callbacks import Say, Spread
+from stellar_dask.callbacks import Log, MapFunction
 from stellar_dask.inference import blend
 from stellar_dask.inference.blend import Relations
 from stellar_dask.inference.kernel import COORDINATES, Kernel
@@ -79,7 +79,7 @@ class Training:
     effort: float = 1.0
 
 
-def train_default(training: Training, spread: Spread, say: Say) -> bytes:
+def train_default(training: Training, map_tasks: MapFunction, log: Log) -> bytes:
     """The content of a model file."""
     # Reading everything here finds a missing file before any work is spent.
     physics = load_physics(training)
@@ -87,14 +87,14 @@ def train_default(training: Training, spread: Spread, say: Say) -> bytes:
     fit = functools.partial(fit_experts, training)
     if training.excluded:
         counts = ", ".join(f"{count:,} of {name}" for name, count in removed.items())
-        say(f"Stars left out: {counts}.")
-    say(f"Training the networks for {len(_GENERAL)} sets of inputs on simulated stars.")
+        log(f"Stars left out: {counts}.")
+    log(f"Training the networks for {len(_GENERAL)} sets of inputs on simulated stars.")
     experts = {}
-    for evidence, fitted in spread(fit, list(_GENERAL)):
-        say(f"  {evidence.name.lower()}: done")
+    for evidence, fitted in map_tasks(fit, list(_GENERAL)):
+        log(f"  {evidence.name.lower()}: done")
         experts[evidence] = fitted
     stack = unblended(physics, experts)
-    say(f"Fitting level 1 to {len(stars):,} measured stars.")
+    log(f"Fitting level 1 to {len(stars):,} measured stars.")
     with threadpool_limits(1):
         examples = measured_examples(training, stack, stars)
         stack = fit_blend(stack, stars, examples, training.seed)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from stellar_dask.arrow import label
 from stellar_dask.batches import Stars
-from stellar_dask.callbacks import Say
+from stellar_dask.callbacks import Log
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.columns.passthrough import free_name, require_found
 from stellar_dask.catalogs.columns.units import UnitError, conversion
@@ -25,7 +25,7 @@ REFERENCE_COLUMNS = ("true_mass", "true_radius", "true_type")
 
 
 def read_references(
-    path: str, options: ReadOptions, say: Say
+    path: str, options: ReadOptions, log: Log
 ) -> Iterator[tuple[Stars, pd.DataFrame]]:
     """Batches of stars, each with its `REFERENCE_COLUMNS`, null where not given.
 
@@ -39,10 +39,10 @@ def read_references(
         keep=tuple(filter(None, theirs.values())),
     )
     sources = [survey(file, reading) for file in find_files([path], options.format)]
-    require_found([source.layout.recipe for source in sources], options)
+    require_found([source.layout.column_plan for source in sources], options)
     for source in sources:
         for note in source.layout.notes:
-            say(f"{source.layout.url}: {note}")
+            log(f"{source.layout.url}: {note}")
         for piece in source.pieces:
             for batch in read_piece(source.layout, piece):
                 yield batch.stars, _references(batch, source.layout, theirs, options)
@@ -57,17 +57,19 @@ def _references(
 ) -> pd.DataFrame:
     table = pd.DataFrame(np.nan, range(batch.stars.rows), REFERENCE_COLUMNS)
     for name, column in theirs.items():
-        carried = free_name(column)
-        if carried not in batch.carried:
+        passthrough = free_name(column)
+        if passthrough not in batch.passthrough:
             continue
-        array = cells.whole(batch.carried[carried])
-        unit = label(layout.carried.field(carried), "unit")
+        array = cells.whole(batch.passthrough[passthrough])
+        unit = label(layout.passthrough.field(passthrough), "unit")
         unit = options.units.get(name, options.units.get(column, unit))
         try:
             if name == "true_type":
                 table[name] = _types(array)
             else:
-                table[name] = _amounts(array, name, unit, layout.recipe.decimal_comma)
+                table[name] = _amounts(
+                    array, name, unit, layout.column_plan.decimal_comma
+                )
         except (ValueError, pa.ArrowException) as error:
             raise InputError(f"{layout.url}: column '{column}' {error}") from None
     return table

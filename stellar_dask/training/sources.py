@@ -17,7 +17,7 @@ DATA_VARIABLE = "STELLAR_DASK_DATA"
 
 
 @dataclass(frozen=True)
-class Source:
+class TrainingFile:
     file: str
     origin: str
     sha256: str
@@ -26,7 +26,7 @@ class Source:
 
 
 SOURCES = {
-    name: Source(**fields)
+    name: TrainingFile(**fields)
     for name, fields in tomllib.loads(
         resources.files(__package__).joinpath("sources.toml").read_text("utf-8")
     ).items()
@@ -53,7 +53,7 @@ def source_path(name: str, data_dir: str | os.PathLike[str] | None = None) -> Pa
     return path
 
 
-def _download(source: Source, path: Path) -> None:
+def _download(source: TrainingFile, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:

@@ -1,5 +1,6 @@
 import pytest
 
+from stellar_dask.archive import settings
 from tests.archive.fake import FakeArchive
 from tests.archive.support import Fetcher
 

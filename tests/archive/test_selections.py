@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from stellar_dask.archive.http import Reply
-from stellar_dask.archive.responses import Answer
+from stellar_dask.archive.responses import TapResponse
 from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.catalogs.formats import votable
 from stellar_dask.errors import ArchiveError, InputError, ResultError, SettingsError
@@ -61,7 +61,7 @@ def test_any_ids_come_back_exactly(tmp_path_factory, ids, limit, is_silent):
 
 
 def test_answers_are_let_go_however_seldom_python_collects(archive, fetch):
-    bulky = (votable._Document, Answer, Reply)
+    bulky = (votable._Document, TapResponse, Reply)
 
     class Held(list):
         def append(self, _):

@@ -25,7 +25,7 @@ class Read:
     layout: Layout
     pieces: int
     inputs: dict
-    carried: dict
+    passthrough: dict
     status: list
     flags: list
 
@@ -44,22 +44,22 @@ def read(path, **changes):
     for piece in source.pieces:
         assert piece.first_row == sum(batch.stars.rows for batch in batches)
         batches += read_piece(layout, piece)
-    inputs = {name: [np.zeros(0, np.float32)] for name in layout.recipe.inputs}
-    carried = {name: [] for name in layout.carried.names}
+    inputs = {name: [np.zeros(0, np.float32)] for name in layout.column_plan.inputs}
+    passthrough = {name: [] for name in layout.passthrough.names}
     status, flags = [], []
     for batch in batches:
         stars = batch.stars
         for name, values in stars.inputs.items():
             assert (values.dtype, len(values)) == (np.float32, stars.rows)
             inputs[name].append(values)
-        for field in layout.carried:
-            assert batch.carried[field.name].type == field.type
-            carried[field.name] += batch.carried[field.name].to_pylist()
+        for field in layout.passthrough:
+            assert batch.passthrough[field.name].type == field.type
+            passthrough[field.name] += batch.passthrough[field.name].to_pylist()
         none = np.zeros(stars.rows, int)
         status += map(Status, (none if stars.status is None else stars.status).tolist())
         flags += map(Flag, (none if stars.flags is None else stars.flags).tolist())
     inputs = {name: np.concatenate(parts) for name, parts in inputs.items()}
-    return Read(layout, len(source.pieces), inputs, carried, status, flags)
+    return Read(layout, len(source.pieces), inputs, passthrough, status, flags)
 
 
 def read_text(folder, text, name="stars.csv", **changes):

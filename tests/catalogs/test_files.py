@@ -95,5 +95,5 @@ def test_urls_are_listed_and_read(tmp_path):
         files = find_files([given])
         assert [file.url for file in files] == [f"{root}/sub/{name}" for name in names]
     for file in files:
-        assert read(file.url, chunk_rows=7).carried["name"] == list(stars["name"])
+        assert read(file.url, chunk_rows=7).passthrough["name"] == list(stars["name"])
     store.rm(root, recursive=True)

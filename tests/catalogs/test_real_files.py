@@ -64,7 +64,9 @@ def test_real_rows(name):
     assert set(result.flags) == {Flag.OLDER_PASSBANDS if "dr2" in name else 0}
     copied = {k: v for k, v in result.uses.items() if v in table.colnames}
     if "source_id" in copied:
-        assert result.carried["source_id"] == table[copied.pop("source_id")].tolist()
+        assert (
+            result.passthrough["source_id"] == table[copied.pop("source_id")].tolist()
+        )
     assert len(copied) >= 6
     for ours, theirs in copied.items():
         values = np.array(table[theirs].tolist(), float).astype(np.float32)
@@ -77,8 +79,8 @@ def test_one_star_in_four_formats(ending):
     expected = read(catalogue("archive_1714556098855O-result.csv"))
     result = read(catalogue(f"archive_1714556098855O-result.{ending}"))
     assert_same_inputs(result.inputs, expected.inputs)
-    assert result.carried == expected.carried
-    assert result.carried["source_id"] == [5929246508730155392]
+    assert result.passthrough == expected.passthrough
+    assert result.passthrough["source_id"] == [5929246508730155392]
 
 
 @pytest.mark.parametrize("name", ["flame_random500.csv", "vizier_alfonso2023_asu.tsv"])
@@ -91,7 +93,7 @@ def test_viziers_text_export():
     path = catalogue("vizier_alfonso2023_asu.tsv")
     result = read(path, require_inputs=False, keep=("Cluster",))
     assert len(result.status) == 744
-    first = [values[0] for values in result.carried.values()]
+    first = [values[0] for values in result.passthrough.values()]
     assert first == [689079295930859008, 132.1799709673, 22.49964713805, "Praesepe"]
 
 

@@ -42,7 +42,9 @@ def test_every_kind_of_table(tmp_path, kind):
     expected = read(write(STARS, tmp_path, "arrow.parquet"))
     batch = batch_from_table(KINDS[kind](), options())
     assert_same_inputs(batch.stars.inputs, expected.inputs)
-    assert {k: v.to_pylist() for k, v in batch.carried.items()} == expected.carried
+    assert {
+        k: v.to_pylist() for k, v in batch.passthrough.items()
+    } == expected.passthrough
     assert to_arrow(KINDS[kind]())["visits"].to_pylist() == STARS["visits"].tolist()
 
 

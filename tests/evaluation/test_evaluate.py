@@ -9,7 +9,7 @@ from astropy.table import QTable
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, ResultError
 from stellar_dask.evaluation.evaluate import evaluate_table, evaluation_files
-from stellar_dask.evaluation.report_files import open_exhibit_folder
+from stellar_dask.evaluation.report_files import open_report_folder
 from stellar_dask.inference.model import Model
 from stellar_dask.inference.verdict import blank_estimates
 from stellar_dask.schema import Route, StarType, Status
@@ -141,9 +141,9 @@ def test_names_stay_text_on_the_page(tmp_path, text, plots):
 def test_a_result_folder_is_not_littered(tmp_path):
     (tmp_path / "part-0.parquet").touch()
     with pytest.raises(ResultError, match="Parquet"):
-        open_exhibit_folder(str(tmp_path))
+        open_report_folder(str(tmp_path))
     with pytest.raises(ResultError, match="is a file"):
-        open_exhibit_folder(str(tmp_path / "part-0.parquet"))
+        open_report_folder(str(tmp_path / "part-0.parquet"))
 
 
 def test_the_command_scores_a_paper_model(paper_model, moya, tmp_path):

@@ -11,7 +11,7 @@ from stellar_dask.evaluation.reproduction.tutorial import (
     COLOURS,
     INPUTS,
     TYPES,
-    Network,
+    TutorialNetwork,
     error_gradient,
     merged_colour,
     printed_network,
@@ -55,10 +55,12 @@ def test_the_split_is_144_48_48_with_no_star_twice(stars):
 def test_the_gradient_matches_finite_differences():
     random = np.random.default_rng(0)
     inputs, targets = random.uniform(-1, 1, (12, 22)), np.eye(6)[np.arange(12) % 6]
-    network = Network(random.normal(0, 0.3, (23, 3)), random.normal(0, 1, (4, 6)))
+    network = TutorialNetwork(
+        random.normal(0, 0.3, (23, 3)), random.normal(0, 1, (4, 6))
+    )
 
     def error(weights):
-        moved = Network(weights[:69].reshape(23, 3), weights[69:].reshape(4, 6))
+        moved = TutorialNetwork(weights[:69].reshape(23, 3), weights[69:].reshape(4, 6))
         return moved.error(inputs, targets)
 
     slope = error_gradient(network, inputs, targets)

@@ -217,6 +217,6 @@ def test_workers_that_we_start_never_see_the_archive_login(monkeypatch):
     name = "STELLAR_DASK_ARCHIVE_PASSWORD"
     monkeypatch.setenv(name, "hunter2")
     with open_workers(ClusterSettings(workers=1)) as workers:
-        found = list(workers.spread(os.getenv, [name, "PATH"]))
+        found = list(workers.map_tasks(os.getenv, [name, "PATH"]))
     assert found == [None, os.environ["PATH"]]
     assert os.environ[name] == "hunter2"

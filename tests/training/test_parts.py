@@ -44,7 +44,7 @@ def origin(tmp_path):
 def test_a_source_is_downloaded_once_and_checked(origin, tmp_path, monkeypatch, member):
     served, url = origin
     checksum = hashlib.sha256(b"stars").hexdigest()
-    source = sources.Source("table.txt", f"{url}/file", checksum, "", member)
+    source = sources.TrainingFile("table.txt", f"{url}/file", checksum, "", member)
     monkeypatch.setitem(sources.SOURCES, "test", source)
     monkeypatch.setenv(sources.DATA_VARIABLE, str(tmp_path / "data"))
     with pytest.raises(InputError, match=r"could not be downloaded.*--data-dir"):

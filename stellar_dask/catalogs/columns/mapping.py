@@ -23,7 +23,7 @@ from stellar_dask.catalogs.columns.units import (
     is_blank_unit,
     split_unit,
 )
-from stellar_dask.catalogs.layout import Operation, ReadOptions, Recipe, Step, Term
+from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions, Step, Term
 from stellar_dask.errors import InputError
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, INPUT_COLUMNS, POSITION_COLUMNS
 
@@ -121,17 +121,19 @@ def _advice(steps: Sequence[Step], columns: list[str], lacking: frozenset[str]) 
     return f"{advice}."
 
 
-def plan_recipe(schema: pa.Schema, options: ReadOptions) -> tuple[Recipe, list[str]]:
+def plan_columns(
+    schema: pa.Schema, options: ReadOptions
+) -> tuple[ColumnPlan, list[str]]:
     """How to read a table with this header, and what to tell the user about it."""
     units = tuple((column.name, stated_unit(column)) for column in schema)
     title = (schema.metadata or {}).get(b"title", b"").decode(errors="replace")
-    return plan_columns(units, title, options)
+    return plan_from_units(units, title, options)
 
 
 @lru_cache(maxsize=64)
-def plan_columns(
+def plan_from_units(
     units: tuple[tuple[str, str], ...], title: str, options: ReadOptions
-) -> tuple[Recipe, list[str]]:
+) -> tuple[ColumnPlan, list[str]]:
     """The same from each column's name and unit, which many files share."""
     schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
     matcher = Matcher(schema, title, options)
@@ -144,7 +146,7 @@ def plan_columns(
     source_id = matcher.find("source_id")
     columns = set(schema.names)
     asked = (*options.keep, *options.columns.values(), *options.units)
-    recipe = Recipe(
+    column_plan = ColumnPlan(
         steps=steps,
         inputs=inputs,
         id_column=source_id.heading.column if source_id else None,
@@ -153,9 +155,9 @@ def plan_columns(
         found=frozenset(name for name in asked if named_column(schema.names, name)),
         older_passbands=planner.has_older_passbands(),
     )
-    copied = copied_columns(schema, recipe, matcher.name_column(), options)
+    copied = copied_columns(schema, column_plan, matcher.name_column(), options)
     notes = [each.note for each in matcher.catalogues if not each.older_passbands]
-    return replace(recipe, copied=copied), notes
+    return replace(column_plan, copied=copied), notes
 
 
 class _Planner:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from stellar_dask.arrow import arrow_field, casts_to_text, plain_type
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.columns.matching import MAPPABLE, named_column
-from stellar_dask.catalogs.layout import Layout, ReadOptions, Recipe
+from stellar_dask.catalogs.layout import ColumnPlan, Layout, ReadOptions
 from stellar_dask.errors import InputError
 from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS, ORIGIN_COLUMNS
 
@@ -79,28 +79,33 @@ def free_name(name: str, taken: Sequence[str] = ()) -> str:
     return name
 
 
-def identity_columns(recipe: Recipe) -> dict[str, str]:
+def identity_columns(column_plan: ColumnPlan) -> dict[str, str]:
     """Each of source_id, ra and dec that the table has, and its column."""
-    sources = {step.name: step.terms[0].column for step in recipe.steps}
-    if recipe.id_column:
-        sources["source_id"] = recipe.id_column
+    sources = {step.name: step.terms[0].column for step in column_plan.steps}
+    if column_plan.id_column:
+        sources["source_id"] = column_plan.id_column
     return {name: sources[name] for name in IDENTITY_COLUMNS if name in sources}
 
 
 def copied_columns(
-    schema: pa.Schema, recipe: Recipe, name_column: str | None, options: ReadOptions
+    schema: pa.Schema,
+    column_plan: ColumnPlan,
+    name_column: str | None,
+    options: ReadOptions,
 ) -> dict[str, str]:
     """The name column and those kept, by their names in the result."""
     asked = list(options.keep)
     if options.keep_all:
-        asked += [name for name in schema.names if name not in recipe.masks.values()]
+        asked += [
+            name for name in schema.names if name not in column_plan.masks.values()
+        ]
     kept: dict[str, str] = {}
     for name in asked:
         if column := named_column(schema.names, name):
             kept.setdefault(column, name.strip())
     if name_column:
         kept = {name_column: name_column.strip()} | kept
-    identities = identity_columns(recipe)
+    identities = identity_columns(column_plan)
     copied: dict[str, str] = {}
     for column, name in kept.items():
         if identities.get(name.lower()) != column:
@@ -108,9 +113,11 @@ def copied_columns(
     return copied
 
 
-def carried_schema(schema: pa.Schema, recipe: Recipe) -> pa.Schema:
-    fields = [arrow_field(IDENTITY_COLUMNS[name]) for name in identity_columns(recipe)]
-    for name, column in recipe.copied.items():
+def carried_schema(schema: pa.Schema, column_plan: ColumnPlan) -> pa.Schema:
+    fields = [
+        arrow_field(IDENTITY_COLUMNS[name]) for name in identity_columns(column_plan)
+    ]
+    for name, column in column_plan.copied.items():
         theirs = schema.field(column)
         metadata = {
             label: text
@@ -121,21 +128,21 @@ def carried_schema(schema: pa.Schema, recipe: Recipe) -> pa.Schema:
     return pa.schema(fields)
 
 
-def merge_carried(layouts: Sequence[Layout], options: ReadOptions) -> pa.Schema:
+def merge_passthrough(layouts: Sequence[Layout], options: ReadOptions) -> pa.Schema:
     """One schema to which every file's carried columns can be cast without loss."""
-    require_found([layout.recipe for layout in layouts], options)
+    require_found([layout.column_plan for layout in layouts], options)
     versions: dict[str, list[tuple[pa.Field, Layout]]] = {}
     for layout in layouts:
-        for column in layout.carried:
+        for column in layout.passthrough:
             versions.setdefault(column.name, []).append((column, layout))
     identities = [name for name in IDENTITY_COLUMNS if name in versions]
     order = dict.fromkeys([*identities, *versions])
     return pa.schema([_merged_field(name, versions[name]) for name in order])
 
 
-def require_found(recipes: Sequence[Recipe], options: ReadOptions) -> None:
+def require_found(recipes: Sequence[ColumnPlan], options: ReadOptions) -> None:
     """A column that the user named may be absent from some files, but not from all."""
-    found = frozenset().union(*(recipe.found for recipe in recipes))
+    found = frozenset().union(*(column_plan.found for column_plan in recipes))
     asked = {name: f"--keep {name}" for name in options.keep} | {
         theirs: f"--column {name}={theirs}" for name, theirs in options.columns.items()
     }

@@ -12,7 +12,7 @@ from stellar_dask.catalogs.columns.matching import named_column
 from stellar_dask.catalogs.columns.passthrough import free_name
 from stellar_dask.catalogs.columns.plausibility import FEWEST_VALUES, require_plausible
 from stellar_dask.catalogs.columns.units import Conversion
-from stellar_dask.catalogs.layout import Recipe, Step, Term
+from stellar_dask.catalogs.layout import ColumnPlan, Step, Term
 from stellar_dask.catalogs.standardise import Columns
 from stellar_dask.errors import InputError
 
@@ -24,42 +24,49 @@ ROUNDED_IDS_NOTE = (
 )
 
 
-def sample_columns(columns: Sequence[str], recipe: Recipe) -> list[str]:
+def sample_columns(columns: Sequence[str], column_plan: ColumnPlan) -> list[str]:
     """The columns that `judge` looks at."""
     release = [named_column(columns, name) for name in _RELEASE_COLUMNS]
-    return list(dict.fromkeys([*recipe.columns, *filter(None, release)]))
+    return list(dict.fromkeys([*column_plan.columns, *filter(None, release)]))
 
 
 @np.errstate(all="ignore")
-def judge(sample: pa.Table, recipe: Recipe) -> tuple[Recipe, list[str]]:
+def check_sample(
+    sample: pa.Table, column_plan: ColumnPlan
+) -> tuple[ColumnPlan, list[str]]:
     """Refuse columns that cannot be what they are named; settle ids and passbands."""
-    _require_scalars(sample.schema, recipe)
-    recipe = _with_gravity_settled(Columns(sample, recipe), recipe)
-    columns = Columns(sample, recipe)
-    values = {step.name: columns.evaluate(step) for step in recipe.steps}
-    for step in recipe.steps:
+    _require_scalars(sample.schema, column_plan)
+    column_plan = _with_gravity_settled(Columns(sample, column_plan), column_plan)
+    columns = Columns(sample, column_plan)
+    values = {step.name: columns.evaluate(step) for step in column_plan.steps}
+    for step in column_plan.steps:
         _require_numbers(columns, step)
         require_plausible(step, values)
 
     notes = []
-    if recipe.id_column:
-        ids = columns.array(recipe.id_column)
+    if column_plan.id_column:
+        ids = columns.array(column_plan.id_column)
         if identifiers.are_names(ids):
-            recipe = _with_ids_as_names(recipe, recipe.id_column)
+            column_plan = _with_ids_as_names(column_plan, column_plan.id_column)
         else:
-            recipe = replace(recipe, ids_rounded=identifiers.are_rounded(ids))
-            if recipe.ids_rounded or _has_rounded_cells(ids):
-                notes.append(ROUNDED_IDS_NOTE.format(recipe.id_column))
+            column_plan = replace(column_plan, ids_rounded=identifiers.are_rounded(ids))
+            if column_plan.ids_rounded or _has_rounded_cells(ids):
+                notes.append(ROUNDED_IDS_NOTE.format(column_plan.id_column))
     # A fetch brings fresh photometry, whatever the user's own columns came from.
-    may_be_older = "phot_g_mean_mag" in values and not recipe.match_column
-    is_older = may_be_older and (recipe.older_passbands or _is_dr2(sample, recipe))
+    may_be_older = "phot_g_mean_mag" in values and not column_plan.match_column
+    is_older = may_be_older and (
+        column_plan.older_passbands or _is_dr2(sample, column_plan)
+    )
     if is_older:
         notes.append(names.OLDER_PASSBANDS_NOTE)
-    return replace(recipe, older_passbands=is_older), notes
+    return replace(column_plan, older_passbands=is_older), notes
 
 
-def _require_scalars(schema: pa.Schema, recipe: Recipe) -> None:
-    for column in (*recipe.numeric_columns, *filter(None, [recipe.id_column])):
+def _require_scalars(schema: pa.Schema, column_plan: ColumnPlan) -> None:
+    for column in (
+        *column_plan.numeric_columns,
+        *filter(None, [column_plan.id_column]),
+    ):
         kind = schema.field(column).type
         if not cells.can_hold_numbers(kind):
             raise InputError(
@@ -75,16 +82,16 @@ def _has_rounded_cells(ids: pa.Array) -> bool:
     return lost is not None and bool(lost.any())
 
 
-def _with_ids_as_names(recipe: Recipe, column: str) -> Recipe:
-    copied = dict(recipe.copied)
+def _with_ids_as_names(column_plan: ColumnPlan, column: str) -> ColumnPlan:
+    copied = dict(column_plan.copied)
     if column not in copied.values():
         copied = {free_name(column, list(copied)): column} | copied
-    return replace(recipe, id_column=None, copied=copied)
+    return replace(column_plan, id_column=None, copied=copied)
 
 
-def _is_dr2(sample: pa.Table, recipe: Recipe) -> bool:
+def _is_dr2(sample: pa.Table, column_plan: ColumnPlan) -> bool:
     marks = rf"\W*(b')?(Gaia DR2 .*|{names.DR2_SOLUTION_ID}\s*)"
-    for name in filter(None, (*_RELEASE_COLUMNS, recipe.id_column)):
+    for name in filter(None, (*_RELEASE_COLUMNS, column_plan.id_column)):
         column = named_column(sample.schema.names, name)
         if column and cells.can_hold_numbers(sample[column].type):
             text = cells.whole(sample[column]).drop_null()[:10].cast(pa.string())
@@ -93,11 +100,11 @@ def _is_dr2(sample: pa.Table, recipe: Recipe) -> bool:
     return False
 
 
-def _with_gravity_settled(columns: Columns, recipe: Recipe) -> Recipe:
+def _with_gravity_settled(columns: Columns, column_plan: ColumnPlan) -> ColumnPlan:
     """Tables label log g with cm/s2 more often than they give gravity itself."""
     linear = Conversion(to_log=True)
     logarithms = set()
-    for step in recipe.steps:
+    for step in column_plan.steps:
         term = step.terms[0]
         if step.name in ("logg", "logg_gspphot") and term.conversion == linear:
             values = columns.raw(term, step.name)
@@ -109,8 +116,8 @@ def _with_gravity_settled(columns: Columns, recipe: Recipe) -> Recipe:
             return term
         return Term(term.column, f"dex({term.unit})", Conversion(1.0, True, True))
 
-    steps = (replace(s, terms=tuple(map(settled, s.terms))) for s in recipe.steps)
-    return replace(recipe, steps=tuple(steps)) if logarithms else recipe
+    steps = (replace(s, terms=tuple(map(settled, s.terms))) for s in column_plan.steps)
+    return replace(column_plan, steps=tuple(steps)) if logarithms else column_plan
 
 
 def _require_numbers(columns: Columns, step: Step) -> None:

@@ -51,7 +51,7 @@ _ENCODINGS = ("TABLEDATA", "BINARY", "BINARY2")
 
 
 @dataclass(frozen=True)
-class Field:
+class VOTableField:
     """A column. Each cell holds `count` items, unless it gives its own count first."""
 
     name: str
@@ -90,7 +90,9 @@ class Field:
 
 
 def text_rows(
-    rows: Sequence[Sequence[str]], fields: Sequence[Field], chosen: Mapping[str, int]
+    rows: Sequence[Sequence[str]],
+    fields: Sequence[VOTableField],
+    chosen: Mapping[str, int],
 ) -> pa.Table:
     """TABLEDATA's cells as bytes, like those of any other text file."""
     if any(len(row) != len(fields) for row in rows):
@@ -107,12 +109,15 @@ def text_rows(
 
 
 def binary_rows(
-    data: bytes, fields: Sequence[Field], chosen: Mapping[str, int], has_mask: bool
+    data: bytes,
+    fields: Sequence[VOTableField],
+    chosen: Mapping[str, int],
+    has_mask: bool,
 ) -> tuple[pa.Table, bytes]:
     """The whole rows in `data`, and the bytes left over."""
     # A row is runs of fixed width, each but the last ended by a cell of any length.
     widths, places = [(len(fields) + 7) // 8 * has_mask], []
-    variable: list[Field] = []
+    variable: list[VOTableField] = []
     for field in fields:
         places.append((len(variable), widths[-1]))
         widths[-1] += 4 if field.is_variable else field.size_bytes(field.count)
@@ -142,7 +147,7 @@ def binary_rows(
 
 
 def _run_starts(
-    data: bytes, widths: list[int], variable: list[Field]
+    data: bytes, widths: list[int], variable: list[VOTableField]
 ) -> tuple[NDArray[np.int64], int]:
     """Where each run of each whole row begins, and where the last such row ends."""
     starts: list[int] = []
@@ -161,7 +166,7 @@ def _run_starts(
 
 
 def _binary_cells(
-    data: bytes, field: Field, starts: NDArray[np.int64], ends: NDArray[np.int64]
+    data: bytes, field: VOTableField, starts: NDArray[np.int64], ends: NDArray[np.int64]
 ) -> pa.Array:
     kind, codes = field.arrow_type(False), np.frombuffer(data, np.uint8)
     if kind == pa.bool_():
@@ -194,7 +199,7 @@ class _Document:
     """One pass through a VOTable. Opening it reads as far as the first rows."""
 
     def __init__(self, stream: BinaryIO) -> None:
-        self.fields: list[Field] = []
+        self.fields: list[VOTableField] = []
         self.title = self.encoding = ""
         self.is_cut_by_server = self.is_finished = False
         self._stream = stream
@@ -280,7 +285,7 @@ class _Document:
             self.title = attributes.get("name", "")
             self._stated_rows = attributes.get("nrows")
         elif tag == "FIELD":
-            self.fields.append(Field.from_attributes(attributes))
+            self.fields.append(VOTableField.from_attributes(attributes))
             self._within_field = True
         elif tag == "VALUES" and self._within_field:
             self.fields[-1] = replace(self.fields[-1], null=attributes.get("null"))

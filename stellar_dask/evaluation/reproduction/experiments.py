@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
-from stellar_dask.callbacks import Spread
+from stellar_dask.callbacks import MapFunction
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.paper import ALL_INPUTS, INPUT_SETS, TARGETS
 from stellar_dask.schema import INTERVAL_ENDS
@@ -127,7 +127,7 @@ def run_experiments(
     refit_default: RefitDefault,
     draws: int,
     seed: int,
-    spread: Spread,
+    map_tasks: MapFunction,
 ) -> Experiments:
     splits = paper_splits(stars)
     tasks = [partial(_try_default, refit_default, *named) for named in splits.items()]
@@ -136,7 +136,7 @@ def run_experiments(
         for case in _regressor_cases()
     ]
     outcomes: dict[Case, Outcome] = {}
-    for finished in spread(_perform, tasks):
+    for finished in map_tasks(_perform, tasks):
         outcomes |= finished
     training, test = splits[RANDOM].training, splits[RANDOM].test
     relations = {target: LogLinear.fit(training, target) for target in TARGETS}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import sklearn
 
-from stellar_dask.callbacks import Spread
+from stellar_dask.callbacks import MapFunction
 from stellar_dask.evaluation.reproduction import tables
 from stellar_dask.evaluation.reproduction.experiments import (
     DEFAULT,
@@ -108,11 +108,11 @@ def read_samples(data_dir: str | None) -> Samples:
 
 
 def reproduce_sources(
-    samples: Samples, effort: Effort, seed: int, spread: Spread
+    samples: Samples, effort: Effort, seed: int, map_tasks: MapFunction
 ) -> Reproduction:
     refit = partial(refit_without, data_dir=samples.data_dir)
-    experiments = run_experiments(samples.paper, refit, effort.draws, seed, spread)
-    tutorial = run_tutorial(samples.tutorial, seed, effort.tutorial_splits, spread)
+    experiments = run_experiments(samples.paper, refit, effort.draws, seed, map_tasks)
+    tutorial = run_tutorial(samples.tutorial, seed, effort.tutorial_splits, map_tasks)
     return Reproduction(effort, seed, experiments, tutorial)
 
 

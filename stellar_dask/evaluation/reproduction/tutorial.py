@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from stellar_dask.callbacks import Spread
+from stellar_dask.callbacks import MapFunction
 from stellar_dask.training.metrics import confusion_matrix
 
 Matrix = NDArray[np.float64]
@@ -63,7 +63,7 @@ WORKED_EXAMPLE_PER_CENT = (1.3, 81.1, 0.2, 7.3, 8.2, 1.9)
 
 
 @dataclass(frozen=True)
-class Network:
+class TutorialNetwork:
     """Each layer has a column for each neuron, with the biases in its first row."""
 
     hidden: Matrix
@@ -104,11 +104,11 @@ class Network:
         return "\n".join(lines) + "\n"
 
 
-def printed_network() -> Network:
+def printed_network() -> TutorialNetwork:
     """The network whose weights the tutorial prints."""
     text = files(__package__).joinpath("tutorial_weights.toml").read_text("utf-8")
     layers = tomllib.loads(text)
-    return Network(np.array(layers["hidden"]), np.array(layers["output"]))
+    return TutorialNetwork(np.array(layers["hidden"]), np.array(layers["output"]))
 
 
 def merged_colour(spelling: str) -> str:
@@ -135,7 +135,7 @@ def fit_network(
     neurons: int,
     l1_weight: float,
     random: np.random.Generator,
-) -> list[Network]:
+) -> list[TutorialNetwork]:
     """Minimise the normalised squared error plus an L1 penalty, by quasi-Newton.
 
     Returns the network at the start and after each epoch. Each weight is the
@@ -144,9 +144,11 @@ def fit_network(
     """
     hidden_size = (len(INPUTS) + 1) * neurons
 
-    def network_of(parts: Matrix) -> Network:
+    def network_of(parts: Matrix) -> TutorialNetwork:
         hidden, output = np.split(np.subtract(*np.split(parts, 2)), [hidden_size])
-        return Network(hidden.reshape(-1, neurons), output.reshape(-1, len(TYPES)))
+        return TutorialNetwork(
+            hidden.reshape(-1, neurons), output.reshape(-1, len(TYPES))
+        )
 
     def loss_and_slope(parts: Matrix) -> tuple[float, Matrix]:
         network = network_of(parts)
@@ -169,7 +171,7 @@ def fit_network(
     return epochs
 
 
-def error_gradient(network: Network, inputs: Matrix, targets: Matrix) -> Matrix:
+def error_gradient(network: TutorialNetwork, inputs: Matrix, targets: Matrix) -> Matrix:
     """The slope of `Network.error` along each hidden, then each output, weight."""
     activations, shares = network.activations(inputs), network.probabilities(inputs)
     by_share = 2 * (shares - targets) / _scatter(targets)
@@ -210,7 +212,7 @@ class Trial:
     """A network fitted on one random 60/20/20 split."""
 
     seed: int
-    network: Network
+    network: TutorialNetwork
     errors: pd.DataFrame  # The `training` and `selection` error after each epoch.
     confusion: pd.DataFrame  # Of the testing stars.
 
@@ -250,12 +252,12 @@ class Tutorial:
 
 
 def run_tutorial(
-    stars: pd.DataFrame, seed: int, splits: int, spread: Spread
+    stars: pd.DataFrame, seed: int, splits: int, map_tasks: MapFunction
 ) -> Tutorial:
     """Fit on `splits` splits, seeded from `seed` upwards, and select the order."""
     plans = [(seed + number, NEURONS) for number in range(splits)]
     plans += [(seed, neurons) for neurons in range(1, MOST_NEURONS + 1)]
-    trials = tuple(spread(partial(_run_trial, stars), plans))
+    trials = tuple(map_tasks(partial(_run_trial, stars), plans))
     return Tutorial(
         trials[:splits], trials[splits:], _confusion(printed_network(), stars)
     )
@@ -284,7 +286,7 @@ def _run_trial(stars: pd.DataFrame, plan: tuple[int, int]) -> Trial:
     return Trial(seed, epochs[-1], errors, _confusion(epochs[-1], testing))
 
 
-def _confusion(network: Network, stars: pd.DataFrame) -> pd.DataFrame:
+def _confusion(network: TutorialNetwork, stars: pd.DataFrame) -> pd.DataFrame:
     found = network.probabilities(scaled_inputs(stars)).argmax(axis=1)
     return confusion_matrix(np.take(TYPES, stars["Type"]), np.take(TYPES, found), TYPES)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask import __version__
-from stellar_dask.callbacks import OnProgress, Spread
+from stellar_dask.callbacks import MapFunction, OnProgress
 from stellar_dask.errors import ResultError
 from stellar_dask.locks import LOCK_PREFIX, Lock, locked
 from stellar_dask.results.export.target import already_exists, refuse_harm_to_run
@@ -27,7 +27,7 @@ from stellar_dask.results.export.tiles import (
 )
 from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.provenance import PROVENANCE_NAME, write_provenance
-from stellar_dask.results.result import Result
+from stellar_dask.results.result import StoredResult
 from stellar_dask.storage import (
     Folder,
     atomic_output,
@@ -52,14 +52,14 @@ SAMPLED_PER_TILE = 1000
 
 
 @dataclass(frozen=True)
-class Catalogue:
+class HatsCatalogue:
     """What was written: the rows of each tile, and those that fit in none."""
 
     tile_rows: dict[Tile, int]
     unplaced_rows: int
 
 
-def check_target(result: Result, url: str, overwrite: bool) -> None:
+def check_target(result: StoredResult, url: str, overwrite: bool) -> None:
     refuse_harm_to_run(result, url)
     names = result_schema_of(result).names
     if not {"ra", "dec"} <= set(names):
@@ -80,7 +80,11 @@ def check_target(result: Result, url: str, overwrite: bool) -> None:
 
 
 def write_description(
-    folder: Folder, name: str, result: Result, schema: pa.Schema, catalogue: Catalogue
+    folder: Folder,
+    name: str,
+    result: StoredResult,
+    schema: pa.Schema,
+    catalogue: HatsCatalogue,
 ) -> None:
     tiles = catalogue.tile_rows
     with atomic_output(folder.child("dataset/_common_metadata")) as file:
@@ -124,13 +128,13 @@ def clear_scratch(folder: Folder) -> None:
 
 
 def export_hats(
-    result: Result,
+    result: StoredResult,
     url: str,
-    workers: AbstractContextManager[Spread],
+    workers: AbstractContextManager[MapFunction],
     on_progress: OnProgress,
     *,
     overwrite: bool = False,
-) -> Catalogue:
+) -> HatsCatalogue:
     """Build the catalogue beside `url`, then move it there.
 
     `workers` starts after the checks, and stops before scratch files are removed.
@@ -141,8 +145,8 @@ def export_hats(
     with storage_errors(url), locked(folder) as lock:
         try:
             clear_scratch(folder)
-            with workers as spread:
-                builder = _Builder(result, lock, spread, on_progress)
+            with workers as map_tasks:
+                builder = _Builder(result, lock, map_tasks, on_progress)
                 catalogue = builder.build()
             write_description(folder, name, result, builder.schema, catalogue)
             move_into_place(folder, Folder(url))
@@ -155,20 +159,20 @@ def export_hats(
 class _Builder:
     def __init__(
         self,
-        result: Result,
+        result: StoredResult,
         lock: Lock,
-        spread: Spread,
+        map_tasks: MapFunction,
         on_progress: OnProgress,
     ) -> None:
         self.result = result
         self.lock = lock
-        self.spread = spread
+        self.map_tasks = map_tasks
         self.on_progress = on_progress
         self.moves = 0
         schema = result_schema_of(result)
         self.schema = schema.insert(0, pa.field(KEY_COLUMN, pa.int64()))
 
-    def build(self) -> Catalogue:
+    def build(self) -> HatsCatalogue:
         stride = max(1, TILE_ROWS // SAMPLED_PER_TILE)
         files = self._sort(stride)
         sample = np.concatenate([np.empty(0, np.int64), *(f.sample for f in files)])
@@ -179,20 +183,20 @@ class _Builder:
         ]
         counts = []
         task = partial(write_tile, self.lock, self.schema)
-        for rows in self.spread(task, gatherings):
+        for rows in self.map_tasks(task, gatherings):
             counts.append(rows)
             self._advance(rows)
         unplaced, *placed = counts
         self._check(sum(counts), sum(placed))
         filled = {tile: rows for tile, rows in zip(tiles, placed, strict=True) if rows}
-        return Catalogue(filled, unplaced)
+        return HatsCatalogue(filled, unplaced)
 
     def _sort(self, stride: int) -> list[SortedRows]:
         parts = stored_parts(self.result)
         task = partial(sort_part, self.lock, stride)
         files = []
         self._advance(0)
-        for part, sorted_rows in zip(parts, self.spread(task, parts), strict=True):
+        for part, sorted_rows in zip(parts, self.map_tasks(task, parts), strict=True):
             files += sorted_rows
             self._advance(part.rows)
         return files

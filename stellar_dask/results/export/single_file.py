@@ -19,7 +19,7 @@ from stellar_dask.results.export.encoding import (
 from stellar_dask.results.export.target import check_file_target
 from stellar_dask.results.export.votable import VoTable
 from stellar_dask.results.part import result_schema_of, stored_parts
-from stellar_dask.results.result import Result
+from stellar_dask.results.result import StoredResult
 from stellar_dask.storage import Folder, atomic_output, storage_errors
 
 BATCH_ROWS = 65_536
@@ -27,7 +27,7 @@ THREADS = 4
 
 
 def export_file(
-    result: Result,
+    result: StoredResult,
     url: str,
     format: str,
     on_progress: OnProgress,
@@ -45,7 +45,7 @@ def export_file(
                 file.write(content)
 
 
-def _encoding(result: Result, format: str) -> Encoding:
+def _encoding(result: StoredResult, format: str) -> Encoding:
     provenance = result.provenance
     columns = list(map(PlainColumn.of, result_schema_of(result)))
     labels: Labels = {
@@ -68,7 +68,9 @@ def _encoding(result: Result, format: str) -> Encoding:
     return Fits(fixed, labels, provenance.rows)
 
 
-def _tables(result: Result, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+def _tables(
+    result: StoredResult, columns: Sequence[str] | None = None
+) -> Iterator[pa.Table]:
     for part in stored_parts(result):
         yield from part.tables(columns, most_rows=BATCH_ROWS)
 

@@ -4,7 +4,7 @@ import os
 
 from stellar_dask.errors import ResultError, SettingsError
 from stellar_dask.results.provenance import PROVENANCE_NAME
-from stellar_dask.results.result import Result
+from stellar_dask.results.result import StoredResult
 from stellar_dask.results.store import is_seen_by_readers
 from stellar_dask.storage import is_local, locate, storage_errors
 
@@ -33,7 +33,7 @@ def choose_format(target: str, asked: str | None) -> str:
     )
 
 
-def check_file_target(result: Result, url: str, *, overwrite: bool) -> None:
+def check_file_target(result: StoredResult, url: str, *, overwrite: bool) -> None:
     refuse_harm_to_run(result, url)
     with storage_errors(url):
         filesystem, path = locate(url)
@@ -43,7 +43,7 @@ def check_file_target(result: Result, url: str, *, overwrite: bool) -> None:
             raise already_exists(url)
 
 
-def refuse_harm_to_run(result: Result, url: str) -> None:
+def refuse_harm_to_run(result: StoredResult, url: str) -> None:
     """Keep the result and its inputs as they are, whatever may be overwritten."""
     target, folder = _resolved(url), _resolved(result.folder.url)
     inputs = {_resolved(record.path) for record in result.provenance.inputs}

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.callbacks import OnProgress, Spread
+from stellar_dask.callbacks import MapFunction, OnProgress
 from stellar_dask.pages import render_page
 from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.provenance import Provenance
 from stellar_dask.results.report import figures, tally
 from stellar_dask.results.report.tally import Counts
-from stellar_dask.results.result import Result
+from stellar_dask.results.result import StoredResult
 from stellar_dask.results.store import REPORT_NAME
 from stellar_dask.schema import FLAG_DESCRIPTIONS, StarType, Status
 from stellar_dask.storage import Folder, atomic_output, base_name, storage_errors
@@ -23,8 +23,8 @@ MOST_LISTED = 20
 
 
 def write_report(
-    result: Result,
-    spread: Spread = map,
+    result: StoredResult,
+    map_tasks: MapFunction = map,
     url: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> str:
@@ -35,7 +35,7 @@ def write_report(
         Folder.around(url).create()
         # Opened first, so that a place that cannot be written wastes no work.
         with atomic_output(url) as file:
-            histograms = sum_histograms(result, spread, on_progress)
+            histograms = sum_histograms(result, map_tasks, on_progress)
             page = render_page(
                 "report.html",
                 name=base_name(result.folder.url),
@@ -52,12 +52,12 @@ def write_report(
 
 
 def sum_histograms(
-    result: Result,
-    spread: Spread,
+    result: StoredResult,
+    map_tasks: MapFunction,
     on_progress: OnProgress | None = None,
 ) -> dict[str, Counts]:
     histograms, parts, done = tally.empty_histograms(), stored_parts(result), 0
-    for part, counted in zip(parts, spread(tally.tally_part, parts), strict=True):
+    for part, counted in zip(parts, map_tasks(tally.tally_part, parts), strict=True):
         tally.add_tally(histograms, counted)
         done += part.rows
         if on_progress:
@@ -108,12 +108,14 @@ def _flame_comparisons(histograms: Mapping[str, Counts]) -> Iterator[dict[str, A
             }
 
 
-def _first_rows(result: Result) -> list[dict[str, str]]:
+def _first_rows(result: StoredResult) -> list[dict[str, str]]:
     """Known by their id and name, where they have them, or else by their place."""
     schema = result_schema_of(result)
-    carried = list(schema)[: schema.get_field_index("input_file")]
-    ids = [field.name for field in carried if field.name == "source_id"]
-    labels = ids + [field.name for field in carried if field.type == pa.string()][:1]
+    passthrough = list(schema)[: schema.get_field_index("input_file")]
+    ids = [field.name for field in passthrough if field.name == "source_id"]
+    labels = (
+        ids + [field.name for field in passthrough if field.type == pa.string()][:1]
+    )
     estimates = ["mass", "radius", "star_type", "status"]
     for part in stored_parts(result):
         columns = [*labels, "input_row", *estimates]

@@ -15,12 +15,12 @@ from distributed import Client, Future, KilledWorker, Worker, WorkerPlugin
 from distributed.comm.core import CommClosedError
 
 from stellar_dask import __version__
-from stellar_dask.callbacks import Item, Outcome, Say
+from stellar_dask.callbacks import Item, Log, Outcome
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
 from stellar_dask.inference.model_file import model_from_bytes
 from stellar_dask.runner.cluster.executor import POLL_SECONDS, Workers, next_done
-from stellar_dask.runner.cluster.worker import resident
+from stellar_dask.runner.cluster.worker import cache_model
 
 # Enough to feed a large cluster and to make an adaptive one grow, while the
 # scheduler's memory stays the same however long the plan is.
@@ -41,7 +41,7 @@ class ModelPlugin(WorkerPlugin):
     def setup(self, worker: Worker) -> None:
         self.held = ExitStack()
         model = model_from_bytes(self.content, "the broadcast model")
-        self.held.enter_context(resident(model, self.key))
+        self.held.enter_context(cache_model(model, self.key))
 
     def teardown(self, worker: Worker) -> None:
         self.held.close()
@@ -49,12 +49,12 @@ class ModelPlugin(WorkerPlugin):
 
 class DaskWorkers(Workers):
     def __init__(
-        self, client: Client, kind: str, wait_seconds: float, say: Say
+        self, client: Client, kind: str, wait_seconds: float, log: Log
     ) -> None:
         self.client = client
         self.kind = kind
         self.wait_seconds = wait_seconds
-        self.say = say
+        self.log = log
         self.address = client.scheduler_info()["address"]
 
     def finishing(
@@ -121,7 +121,7 @@ class DaskWorkers(Workers):
                     "Start some, or allow longer with --wait. Finished parts are kept."
                 )
             if waited >= reminders * REMINDER_SECONDS:
-                self.say(
+                self.log(
                     f"Waiting for workers: {waited:.0f} of {self.wait_seconds:g} s"
                 )
                 reminders += 1

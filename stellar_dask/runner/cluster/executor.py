@@ -10,10 +10,10 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 
 from stellar_dask.archive.settings import login_hidden
-from stellar_dask.callbacks import Item, Outcome, Say, quiet
+from stellar_dask.callbacks import Item, Log, Outcome, quiet
 from stellar_dask.inference.model import Model
 from stellar_dask.runner.cluster.settings import ClusterSettings
-from stellar_dask.runner.cluster.worker import resident
+from stellar_dask.runner.cluster.worker import cache_model
 
 POLL_SECONDS = 0.5
 
@@ -72,7 +72,7 @@ class Workers(ABC):
     def describe(self) -> dict[str, Any]:
         """The cluster, for the provenance."""
 
-    def spread(
+    def map_tasks(
         self, function: Callable[[Item], Outcome], items: Sequence[Item], /
     ) -> Iterator[Outcome]:
         """Like the built-in `map`."""
@@ -107,7 +107,7 @@ class InProcess(Workers):
             yield indexes.pop(future), future.result()
 
     def holding(self, model: Model, key: str) -> AbstractContextManager[None]:
-        return resident(model, key)
+        return cache_model(model, key)
 
     def check(self, probe: Callable[[], None]) -> None:
         """There is no other process to check."""
@@ -119,7 +119,7 @@ class InProcess(Workers):
 @contextmanager
 def open_workers(
     settings: ClusterSettings,
-    say: Say = quiet,
+    log: Log = quiet,
     *,
     client: "Client | None" = None,
     is_small: bool = False,
@@ -143,8 +143,8 @@ def open_workers(
         from stellar_dask.runner.cluster.dask import DaskWorkers
 
         with open_client(settings, client) as (connected, kind):
-            workers = DaskWorkers(connected, kind, settings.wait_seconds, say)
-            say(f"Dashboard: {connected.dashboard_link or 'none'}")
+            workers = DaskWorkers(connected, kind, settings.wait_seconds, log)
+            log(f"Dashboard: {connected.dashboard_link or 'none'}")
             workers.wait_for_workers()
             if kind != "local":
                 workers.check_versions()

@@ -49,7 +49,7 @@ def _keep_freed_memory() -> None:
 
 
 @contextmanager
-def resident(model: Model, key: str) -> Iterator[None]:
+def cache_model(model: Model, key: str) -> Iterator[None]:
     """Hold the model, with native thread pools limited."""
     _models[key] = model
     try:
@@ -59,7 +59,7 @@ def resident(model: Model, key: str) -> Iterator[None]:
         _models.pop(key, None)
 
 
-def resident_model(key: str) -> Model:
+def cached_model(key: str) -> Model:
     if key not in _models:
         raise ClusterError("A worker lacks the job's model. Run the job again.")
     return _models[key]

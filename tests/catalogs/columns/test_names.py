@@ -15,8 +15,8 @@ GAIA = "parallax,phot_g_mean_mag,bp_rp"
 
 def uses(header, **changes):
     columns = tuple((name, "") for name in header.split(","))
-    recipe, _ = plan_columns(columns, "", options(**changes))
-    return {use.name: use.theirs for use in column_uses(recipe)}
+    column_plan, _ = plan_columns(columns, "", options(**changes))
+    return {use.name: use.theirs for use in column_uses(column_plan)}
 
 
 def test_every_standard_name_is_itself():

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from stellar_dask.catalogs.columns.passthrough import merge_carried
+from stellar_dask.catalogs.columns.passthrough import merge_passthrough
 from stellar_dask.catalogs.reader import read_table
 from stellar_dask.errors import InputError
 from stellar_dask.schema import Flag, Status
@@ -33,7 +33,7 @@ def read_array(folder, name, array, file="stars.parquet", **changes):
 def test_ids_stay_exact(tmp_path, form):
     ids = [2**62 + 1, *IDS]
     result = read_column(tmp_path, "source_id", ["", "-9999", *map(form.format, ids)])
-    assert result.carried["source_id"] == [None, None, *ids]
+    assert result.passthrough["source_id"] == [None, None, *ids]
     assert not any(result.flags)
 
 
@@ -49,7 +49,7 @@ def test_ids_stay_exact(tmp_path, form):
 )
 def test_rounded_ids_are_never_passed_off(tmp_path, rounded):
     result = read_column(tmp_path, "source_id", map(rounded, IDS))
-    assert result.carried["source_id"] == [None] * len(IDS)
+    assert result.passthrough["source_id"] == [None] * len(IDS)
     assert set(result.flags) == {Flag.ROUNDED_ID}
     assert set(result.status) == {Status.OK}
     assert "rounded" in result.layout.notes[0]
@@ -57,7 +57,7 @@ def test_rounded_ids_are_never_passed_off(tmp_path, rounded):
 
 def test_float_ids_are_kept_only_where_exact(tmp_path):
     result = read_array(tmp_path, "source_id", [12.0, None, float(IDS[0])])
-    assert result.carried["source_id"] == [12, None, None]
+    assert result.passthrough["source_id"] == [12, None, None]
     assert result.flags == [0, 0, Flag.ROUNDED_ID]
 
 
@@ -66,12 +66,12 @@ def test_round_numbers_are_not_taken_for_rounded_ids(tmp_path):
         [pixel << 35 for pixel in range(10**8, 10**8 + 50)],
         [10**18, 2 * 10**18],
     ):
-        assert read_column(tmp_path, "source_id", ids).carried["source_id"] == ids
+        assert read_column(tmp_path, "source_id", ids).passthrough["source_id"] == ids
 
 
 def test_ids_that_are_names_are_kept_as_text(tmp_path):
     result = read_column(tmp_path, "source_id", ["KIC 1", "KIC 1"])
-    assert result.carried == {"source_id_input": ["KIC 1", "KIC 1"]}
+    assert result.passthrough == {"source_id_input": ["KIC 1", "KIC 1"]}
 
 
 def test_how_a_fetch_by_ids_fared(tmp_path):
@@ -95,7 +95,7 @@ def test_how_a_fetch_by_ids_fared(tmp_path):
     ],
 )
 def test_kept_text_gets_a_type_that_alters_no_cell(tmp_path, cells, expected):
-    kept = read_column(tmp_path, "extra", cells, keep=("extra",)).carried["extra"]
+    kept = read_column(tmp_path, "extra", cells, keep=("extra",)).passthrough["extra"]
     assert [(type(each), each) for each in kept] == [(type(e), e) for e in expected]
 
 
@@ -104,7 +104,7 @@ def test_kept_columns_never_collide(tmp_path):
     result = read_text(
         tmp_path, text, keep=("RA", "teff", "Mass", "mass_input", "status")
     )
-    assert result.carried == {
+    assert result.passthrough == {
         "ra": [1],
         "teff": [5000],
         "Mass_input": [2],
@@ -116,7 +116,7 @@ def test_kept_columns_never_collide(tmp_path):
 def test_kept_columns_keep_their_unit_and_description(tmp_path):
     text = "#Column\tRV\t(F4.1)\tVelocity\t[ucd]\n"
     text += "teff;logg;RV\nK;;km/s\n---;---;---\n5000;4;1\n"
-    field = read_text(tmp_path, text, keep=("RV",)).layout.carried.field("RV")
+    field = read_text(tmp_path, text, keep=("RV",)).layout.passthrough.field("RV")
     assert field.metadata == {b"unit": b"km/s", b"description": b"Velocity"}
 
 
@@ -139,7 +139,7 @@ def test_files_that_differ_merge_without_loss(tmp_path, first, second, merged):
         read_array(tmp_path, "extra", second, keep=("extra",)).layout,
         read_array(tmp_path, "source_id", [1], keep=("extra",)).layout,
     ]
-    schema = merge_carried(layouts, options(keep=("extra",)))
+    schema = merge_passthrough(layouts, options(keep=("extra",)))
     assert schema.names == ["source_id", "extra"]
     assert schema.field("extra").type == merged
     assert [len(each.cast(merged)) for each in (first, second)] == [1, 1]
@@ -149,14 +149,16 @@ def test_whole_numbers_in_one_csv_merge_with_fractions_in_another(tmp_path):
     layouts = [
         read_column(tmp_path, "x", [cell], keep=("x",)).layout for cell in (1, 0.5)
     ]
-    assert merge_carried(layouts, options(keep=("x",))).field("x").type == pa.float64()
+    assert (
+        merge_passthrough(layouts, options(keep=("x",))).field("x").type == pa.float64()
+    )
 
 
 @pytest.mark.parametrize("asked", [{"keep": ("typo",)}, {"columns": {"feh": "typo"}}])
 def test_a_named_column_must_be_in_some_file(tmp_path, asked):
     layout = read_column(tmp_path, "x", [1], **asked).layout
     with pytest.raises(InputError, match="no input has a column named 'typo'"):
-        merge_carried([layout], options(**asked))
+        merge_passthrough([layout], options(**asked))
 
 
 @pytest.mark.parametrize("top", ["", "source_id\n", "# my stars\nGaiaDR3\n"])
@@ -166,4 +168,4 @@ def test_a_list_of_ids(tmp_path, top):
     batch = read_table(
         path, options(wanted=frozenset(), require_inputs=False, keep_all=True)
     )
-    assert batch.carried["source_id"].to_pylist() == IDS[:2]
+    assert batch.passthrough["source_id"].to_pylist() == IDS[:2]

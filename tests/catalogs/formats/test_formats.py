@@ -45,8 +45,8 @@ def test_every_format_gives_the_same_stars(tmp_path, name):
     path = write(STARS, tmp_path, name)
     result = read(path, keep=("visits",), chunk_rows=70)
     assert_same_inputs(result.inputs, EXPECTED)
-    carried = as_arrow(STARS).select(["source_id", "ra", "dec", "name", "visits"])
-    assert result.carried == carried.to_pydict()
+    passthrough = as_arrow(STARS).select(["source_id", "ra", "dec", "name", "visits"])
+    assert result.passthrough == passthrough.to_pydict()
     assert not any(result.status + result.flags)
     assert pickle.loads(pickle.dumps(result.layout)) == result.layout
     assert_same_inputs(read_table(path, options()).stars.inputs, EXPECTED)
@@ -117,7 +117,7 @@ def test_a_large_gzipped_file_is_one_estimated_piece(tmp_path):
     (piece,) = survey(describe_file(str(path)), options(chunk_rows=100)).pieces
     assert not piece.counted
     assert piece.rows == pytest.approx(len(stars), rel=0.2)
-    assert read(path).carried["name"] == list(stars["name"])
+    assert read(path).passthrough["name"] == list(stars["name"])
     path.write_bytes(path.read_bytes()[:-4])
     with pytest.raises(InputError, match="truncated"):
         read(path)
@@ -174,7 +174,7 @@ def test_fits_scaling_nulls_and_arrays(tmp_path):
     fits.setval(path, "TSCAL3", value=2.0, ext=2)
     result = read(path, keep=("PAIR", "GOOD"))
     assert (result["teff"], result["logg"]) == ([5000, None], [4.5, None])
-    assert result.carried == {
+    assert result.passthrough == {
         "source_id": ids.tolist(),
         "PAIR": [[1, 2], [3, 4]],
         "GOOD": [True, False],
@@ -195,7 +195,7 @@ def test_fits_ascii_table(tmp_path):
     fits.TableHDU.from_columns(columns).writeto(tmp_path / "stars.fits")
     result = read(tmp_path / "stars.fits")
     assert (result["teff"], result["logg"]) == ([5772, None], [4.5, 4.0])
-    assert result.carried == {"Name": ["Sun", "Vega"]}
+    assert result.passthrough == {"Name": ["Sun", "Vega"]}
 
 
 def _votable(data, after=""):
@@ -244,7 +244,7 @@ def test_votable_faults(tmp_path, text, message):
 def test_votable_rows_may_span_blocks(tmp_path, monkeypatch, name, block_bytes):
     path = write(STARS[:40], tmp_path, name)
     monkeypatch.setattr(votable, "_BLOCK_BYTES", block_bytes)
-    assert read(path).carried["name"] == list(STARS["name"][:40])
+    assert read(path).passthrough["name"] == list(STARS["name"][:40])
     table = votable.parse_votable(path.read_bytes())
     assert table.schema.field("visits").type == pa.int16()
     assert table["visits"].to_pylist() == STARS["visits"][:40].tolist()

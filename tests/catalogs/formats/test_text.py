@@ -59,7 +59,7 @@ def test_a_saved_file_reads_like_a_clean_one(tmp_path, how):
     assert result["teff"] == [5772, 5790, 5320]
     assert result["luminosity"] == [1, 1.5, 0.5]
     assert result["feh"] == [0, 0.25, -0.5]
-    assert result.carried == {
+    assert result.passthrough == {
         "name": [line.split(",")[0] for line in BODY.splitlines()]
     }
     assert result.status == [OK] * 3
@@ -112,12 +112,12 @@ def test_a_bad_line_spoils_only_its_row(tmp_path, chunk_rows):
         OK,
     ]
     assert result["teff"] == [5000, None, None, 5000, None, None, 5000, 6000]
-    assert result.carried["name"] == ["a", "b", None, "#4", None, None, "f", '5" g']
+    assert result.passthrough["name"] == ["a", "b", None, "#4", None, None, "f", '5" g']
 
 
 def test_a_first_row_is_not_taken_for_units(tmp_path):
     result = read_text(tmp_path, HEADER + "Sun,,,\nK,4000,0.2,0\n")
-    assert result.carried["name"] == ["Sun", "K"]
+    assert result.passthrough["name"] == ["Sun", "K"]
 
 
 @pytest.mark.parametrize("beside", ["1", " oops "])
@@ -141,7 +141,10 @@ def test_every_spelling_of_missing(tmp_path, beside):
 def test_sexagesimal_positions(tmp_path):
     text = "RA,Dec,teff,logg\n06:45:00,-00:30:00,9940,4\n06 45 36.0,+16d30m00s,9940,4\n"
     result = read_text(tmp_path, text)
-    assert result.carried == {"ra": pytest.approx([101.25, 101.4]), "dec": [-0.5, 16.5]}
+    assert result.passthrough == {
+        "ra": pytest.approx([101.25, 101.4]),
+        "dec": [-0.5, 16.5],
+    }
 
 
 TEMPERATURES = {"5000": 5000, " 6e3 ": 6000, "": None, "null": None, "x": None}
@@ -177,6 +180,6 @@ def test_rows_survive_any_boundary(
         result = read_text(
             tmp_path_factory.getbasetemp(), text.getvalue(), chunk_rows=chunk_rows
         )
-    assert result.carried["name"] == [name.strip() or None for name, _ in rows]
+    assert result.passthrough["name"] == [name.strip() or None for name, _ in rows]
     assert result["teff"] == [TEMPERATURES[teff] for _, teff in rows]
     assert result.status == [NOT_A_NUMBER if teff == "x" else OK for _, teff in rows]

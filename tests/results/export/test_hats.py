@@ -195,14 +195,14 @@ def test_someone_elses_folder_is_never_replaced(result, tmp_path):
 
 
 def test_a_worker_that_sees_another_disk_is_refused(result, tmp_path):
-    def spread(function, items):
+    def map_tasks(function, items):
         for lock in tmp_path.glob(".sky.building/_lock*"):
             lock.unlink()
         return map(function, items[:1])
 
     with pytest.raises(ClusterError, match="does not see the same"):
         hats.export_hats(
-            open_result(result), str(tmp_path / "sky"), nullcontext(spread), quiet
+            open_result(result), str(tmp_path / "sky"), nullcontext(map_tasks), quiet
         )
 
 
