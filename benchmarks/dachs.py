@@ -1,10 +1,16 @@
-"""Load tables into the DaCHS that .ci/install-dachs sets up. Needs root."""
+"""Load and serve tables with the DaCHS of .ci/install-dachs. Needs root."""
 
 import fcntl
 import hashlib
 import io
+import os
+import shutil
+import socket
 import subprocess
-from collections.abc import Mapping
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -28,6 +34,41 @@ _UNITS = {
     "logg": "log(cm.s**-2)",
     "mh": "'dex'",
 }
+_SERVER_SETTINGS = """
+[general]
+stateDir: {state}
+[web]
+bindAddress: 127.0.0.1
+serverPort: {port}
+serverURL: http://127.0.0.1:{port}
+[async]
+defaultMAXREC: {row_limit}
+hardMAXREC: {row_limit}
+maxTAPRunning: 4
+"""
+
+
+@contextmanager
+def tap_server(row_limit: int) -> Iterator[str]:
+    """The URL of a DaCHS on a free port, which cuts every answer at `row_limit`."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as state:
+        shutil.chown(state, "gavo")
+        settings = Path(state, "gavo.rc")
+        settings.write_text(
+            _SERVER_SETTINGS.format(state=state, port=port, row_limit=row_limit)
+        )
+        environment = os.environ | {"GAVOCUSTOM": str(settings)}
+        subprocess.run(["dachs", "serve", "start"], env=environment, check=True)
+        try:
+            # It is listening once it has noted its id.
+            deadline = time.monotonic() + 60
+            while not Path(state, "web.pid").exists() and time.monotonic() < deadline:
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/tap"
+        finally:
+            subprocess.run(["dachs", "serve", "stop"], env=environment, check=True)
 
 
 def load_tables(schema: str, tables: Mapping[str, pa.Table]) -> None:

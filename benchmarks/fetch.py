@@ -2,41 +2,27 @@
 
 import argparse
 import json
-import os
-import shutil
-import socket
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from benchmarks.dachs import load_tables
+from benchmarks.dachs import load_tables, tap_server
 from benchmarks.measure import HEADER, Command, Row, ours, peaks_of, python
 from benchmarks.stars import resampled
 
 ROWS = 500_000
+ROW_LIMIT = 3_000_000  # Astroquery asks for all the rows at once.
 LARGER = 9  # Memory is flat if this many times the rows take no more of it.
-_SERVER_SETTINGS = """
-[general]
-stateDir: {state}
-[web]
-serverPort: {port}
-serverURL: http://127.0.0.1:{port}
-[async]
-defaultMAXREC: 3000000
-hardMAXREC: 3000000
-"""
 
 
 def fetch_beside_astroquery(catalogs: Path) -> Iterator[Row]:
     stars = resampled(catalogs, "field", LARGER * ROWS, seed=0)
     tables = {"stars": stars[:ROWS], "more_stars": stars}
     load_tables("benchmark", {n: t.sort_by("source_id") for n, t in tables.items()})
-    with _server_without_row_limit() as url, tempfile.TemporaryDirectory() as scratch:
+    with tap_server(ROW_LIMIT) as url, tempfile.TemporaryDirectory() as scratch:
 
         def fetch(table: str) -> Command:
             selection = "--table", f"benchmark.{table}", "--where", "ra >= 0"
@@ -66,27 +52,6 @@ def _measured(command: Command, output: str, rows: int) -> tuple[float, float]:
     if (found := len(pq.read_table(output, columns=["source_id"]))) != rows:
         raise SystemExit(f"{output} has {found:,} rows, not {rows:,}.")
     return seconds, peak
-
-
-@contextmanager
-def _server_without_row_limit() -> Iterator[str]:
-    """A second DaCHS on the same database: the tests' server would cut astroquery."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as state:
-        shutil.chown(state, "gavo")
-        settings = Path(state, "gavo.rc")
-        settings.write_text(_SERVER_SETTINGS.format(state=state, port=port))
-        environment = os.environ | {"GAVOCUSTOM": str(settings)}
-        subprocess.run(["dachs", "serve", "start"], env=environment, check=True)
-        try:
-            # It is listening once it has noted its id.
-            deadline = time.monotonic() + 60
-            while not Path(state, "web.pid").exists() and time.monotonic() < deadline:
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/tap"
-        finally:
-            subprocess.run(["dachs", "serve", "stop"], env=environment, check=True)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,10 @@ def test_each_local_scheduler_gives_what_pandas_gives(stars, scheduler):
 def test_a_cluster_made_after_the_graph_computes_it(stars):
     lazy = estimate(dd.from_pandas(stars, npartitions=6))
     with Client(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
     ):
         assert_same(lazy, estimate(stars))
 

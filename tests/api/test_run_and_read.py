@@ -49,7 +49,7 @@ def test_your_client_does_the_work_and_stays_open_in_a_notebook(path, tmp_path):
             processes=False,
             protocol="tcp",
             host="127.0.0.1",
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0",
         ) as client:
             result = stellar_dask.run(path, tmp_path / "out", client, chunk_rows=300)
             assert client.submit(sum, [1, 2]).result() == 3

@@ -4,7 +4,8 @@
 """
 
 import os
-import socket
+import shutil
+import subprocess
 from dataclasses import dataclass
 
 import pandas as pd
@@ -12,10 +13,9 @@ import pyarrow as pa
 import pytest
 from astropy.table import Table
 
-from benchmarks.dachs import load_tables
+from benchmarks.dachs import load_tables, tap_server
 from tests.support import require, shared
 
-HOST, PORT = "127.0.0.1", 8089
 ROW_LIMIT = 500
 DOUBLES = ["ra", "dec", "parallax", "pmra", "pmdec"]
 FLOATS = [
@@ -43,9 +43,9 @@ class Dachs:
 
 @pytest.fixture(scope="session")
 def dachs():
-    with socket.socket() as probe:
-        is_up = probe.connect_ex((HOST, PORT)) == 0
-    require(is_up and os.geteuid() == 0, "needs DaCHS: run .ci/install-dachs as root")
+    is_installed = shutil.which("dachs") and os.geteuid() == 0
+    is_ready = is_installed and subprocess.run(["pg_isready", "-q"]).returncode == 0
+    require(is_ready, "needs DaCHS: run .ci/install-dachs as root")
     sources = real_sources()
     flame = _read("catalogs/flame_random500.csv")
     # Like the archive's, this table repeats a column of gaia_source.
@@ -58,7 +58,8 @@ def dachs():
             for name, frame in tables.items()
         },
     )
-    return Dachs(f"http://{HOST}:{PORT}/tap", sources, parameters)
+    with tap_server(ROW_LIMIT) as url:
+        yield Dachs(url, sources, parameters)
 
 
 def real_sources():
