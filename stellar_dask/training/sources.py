@@ -57,11 +57,10 @@ def _download(source: TrainingFile, path: Path) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "download")
-            pooch.HTTPDownloader()(source.origin, str(copy), None)
-            content = (
-                zipfile.Path(copy, source.member) if source.member else copy
-            ).read_bytes()
+            unzip = pooch.Unzip([source.member], ".") if source.member else None
+            # The checksum is the member's, so source_path checks it and not pooch.
+            pooch.retrieve(source.origin, None, "download", folder, unzip)
+            content = Path(folder, source.member or "download").read_bytes()
         with atomic_output(str(path)) as file:
             file.write(content)
     except (OSError, zipfile.BadZipFile) as error:
