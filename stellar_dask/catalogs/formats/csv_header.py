@@ -23,7 +23,6 @@ _NUMERIC = [
     *("bool", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
 ]
-
 _DELIMITERS = ",;\t| "
 _MOST_TITLE_LINES = 30
 _LINES_EXAMINED = 60
@@ -34,34 +33,6 @@ _LINE = re.compile(
 )
 _NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]"))
 _VIZIER_COLUMN = re.compile(r"#Column\t([^\t]*)\t[^\t]*\t([^\t]*)")
-
-
-@dataclass(frozen=True)
-class EcsvHeader:
-    delimiter: str
-    columns: list[pa.Field]
-
-
-def parse_header(text: str) -> EcsvHeader:
-    try:
-        # The base loader builds only strings, lists and dicts, whatever the tags say.
-        header = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        columns = [
-            described(
-                column["name"],
-                _arrow_type(column.get("datatype", "")),
-                column.get("unit"),
-                column.get("description"),
-            )
-            for column in header["datatype"]
-        ]
-        return EcsvHeader(header.get("delimiter", " "), columns)
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
-        raise damaged("its ECSV header cannot be read") from error
-
-
-def _arrow_type(datatype: str) -> pa.DataType:
-    return pa.type_for_alias(datatype) if datatype in _NUMERIC else pa.string()
 
 
 @dataclass(frozen=True)
@@ -131,7 +102,8 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
     names = header.cells(delimiter)
     units, last = _read_units(names, header, below, delimiter)
     body = [row.cells(delimiter) for row in below if row.start > last.start]
-    names = unique_names(_fitted(names, body))
+    _check_width(names, body)
+    names = unique_names(names)
     descriptions = dict(_VIZIER_COLUMN.findall("\n".join(c.text for c in comments)))
     fields = [
         described(name, pa.null(), unit, descriptions.get(name))
@@ -150,7 +122,7 @@ def _lines(head: bytes) -> Iterator[_Line]:
     start = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
     for match in _LINE.finditer(head, start):
         line = _Line(match[1].decode(errors="replace"), match.start(), match.end())
-        if line.text.strip() and not line.text.startswith("```"):
+        if line.text.strip():
             yield line
             rows += not line.is_comment
             if rows == _LINES_EXAMINED:
@@ -158,16 +130,30 @@ def _lines(head: bytes) -> Iterator[_Line]:
 
 
 def _read_ecsv(comments: list[_Line], rows: list[_Line]) -> tuple[Dialect, pa.Schema]:
-
     text = "\n".join(c.text[2:] for c in comments[1:] if not c.text.startswith("##"))
-    header = parse_header(text)
-    names = unique_names(column.name for column in header.columns)
-    if header.delimiter not in _DELIMITERS or len(
-        rows[0].cells(header.delimiter)
-    ) != len(names):
+    delimiter, columns = parse_ecsv_header(text)
+    names = unique_names(column.name for column in columns)
+    if delimiter not in _DELIMITERS or len(rows[0].cells(delimiter)) != len(names):
         raise damaged("its column names do not match its ECSV header")
-    fields = map(pa.Field.with_name, header.columns, names)
-    return Dialect(header.delimiter, tuple(names), rows[0].end), pa.schema(fields)
+    fields = map(pa.Field.with_name, columns, names)
+    return Dialect(delimiter, tuple(names), rows[0].end), pa.schema(fields)
+
+
+def parse_ecsv_header(text: str) -> tuple[str, list[pa.Field]]:
+    """The separator and the columns. Astropy puts the same YAML in Parquet files."""
+    try:
+        # The base loader builds only strings, lists and dicts, whatever the tags say.
+        header = yaml.load(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        return header.get("delimiter", " "), [*map(_ecsv_field, header["datatype"])]
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+        raise damaged("its ECSV header cannot be read") from error
+
+
+def _ecsv_field(column: dict[str, str]) -> pa.Field:
+    datatype = column.get("datatype", "")
+    kind = pa.type_for_alias(datatype) if datatype in _NUMERIC else pa.string()
+    unit, description = column.get("unit"), column.get("description")
+    return described(column["name"], kind, unit, description)
 
 
 def _find_header(
@@ -240,17 +226,9 @@ def _read_units(
     return [], header
 
 
-def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
-    """The header, allowing for a separator that ends only it or only the rows."""
-    widths = {len(row) for row in body}
-    if not body or len(names) in widths:
-        return names
-    if widths == {len(names) + 1} and not any(row[-1] for row in body):
-        return [*names, ""]
-    if widths == {len(names) - 1} and not names[-1]:
-        return names[:-1]
-    if len(body) < 3:
-        return names
+def _check_width(names: list[str], body: list[list[str]]) -> None:
+    if len(body) < 3 or any(len(row) == len(names) for row in body):
+        return
     raise InputError(
         f"its header has {len(names)} names but its rows have {len(body[0])} cells. "
         "Give every column a name, and quote cells that hold the separator, such as "

@@ -18,7 +18,7 @@ Offsets = NDArray[np.intp]
 CACHED_BYTES = 1 << 18
 LONGEST_ROW_BYTES = 1 << 24
 _LF, _CR, _QUOTE, _HASH = b'\n\r"#'
-_PADDING = b" \t\x1a`"  # Also DOS's end mark, and the fence around pasted text.
+_PADDING = b" \t"
 _NEW_TABLE = (b"#Table", b"#Column", b"# %ECSV")
 
 
@@ -173,8 +173,7 @@ def _skipped(
     codes = np.frombuffer(text, np.uint8)
     padding = _PADDING.replace(b"\t", b"") if delimiter == "\t" else _PADDING
     is_padding, first = _table(padding), codes[starts]
-    suspects = (first == _HASH) | (first == ord("`"))
-    suspects |= is_padding[first] & is_padding[codes[ends - 1]]
+    suspects = (first == _HASH) | (is_padding[first] & is_padding[codes[ends - 1]])
     skipped = []
     for at in np.flatnonzero(suspects).tolist():
         line = text[starts[at] : ends[at]]

@@ -143,9 +143,9 @@ def _with_astropy_units(schema: pa.Schema) -> pa.Schema:
     text = (schema.metadata or {}).get(b"table_meta_yaml")
     if not text:
         return schema
-    from stellar_dask.catalogs.formats.csv_header import parse_header
+    from stellar_dask.catalogs.formats.csv_header import parse_ecsv_header
 
-    declared = {column.name: column for column in parse_header(text.decode()).columns}
+    declared = {column.name: column for column in parse_ecsv_header(text.decode())[1]}
     return pa.schema(
         column.with_metadata(declared.get(column.name, column).metadata or {})
         for column in schema

@@ -46,8 +46,6 @@ SAVED = {
     "units row": HEADER + ",[K],Lsun,dex\n" + BODY,
     "units in names": "name,Teff [K],Luminosity (L/Lo),[Fe/H] (dex)\n" + BODY,
     "separator ends all lines": CLEAN.replace("\n", ",\n"),
-    "separator ends rows": HEADER + BODY.replace("\n", ",\n"),
-    "code fence": f"```csv\n{CLEAN}```\n",
     "typography": CLEAN.replace("-", "\N{MINUS SIGN}").replace("5772", "5.772D+03"),
     "vizier": VIZIER,
 }
@@ -78,6 +76,7 @@ def test_a_saved_file_reads_like_a_clean_one(tmp_path, how):
         (CLEAN[:-10], "truncated"),
         (re.sub(r",5(\d+)", r',"5,\1"', CLEAN), "'5,772'.*thousands"),
         ("teff,logg\n" + "5772,4,44\n" * 3, "decimal comma"),
+        (HEADER + BODY.replace("\n", ",\n"), "4 names but its rows have 5 cells"),
         (VIZIER + "#Table\tsecond\n", "more than one table"),
     ],
 )
