@@ -1,8 +1,8 @@
-"""The errors that users see. Each message names the file, the cause and the mend."""
+"""The errors that users see. Each message names the file, the cause and the fix."""
 
 
 class StellarDaskError(Exception):
-    """A fault that the user can mend; the command line shows it with no traceback."""
+    """A fault that the user can fix; the command line shows it with no traceback."""
 
     exit_code = 1
 

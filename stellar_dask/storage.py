@@ -24,11 +24,6 @@ _STAGED_NAME = re.compile(r"\..*\.[0-9a-f]{8}\.tmp")
 INCOMPLETE_MARKER = "INCOMPLETE.parquet"
 
 
-def is_staged(name: str) -> bool:
-    """Whether this names a file that `atomic_output` has not finished."""
-    return bool(_STAGED_NAME.fullmatch(name))
-
-
 def is_local(url: str) -> bool:
     return "://" not in url
 
@@ -68,6 +63,11 @@ def locate(url: str) -> tuple[AbstractFileSystem, str]:
             raise missing_extra("s3", url) from error
         raise SettingsError(f"{url}: {error}") from error
     return filesystem, path
+
+
+def is_staged(name: str) -> bool:
+    """Whether this names a file that `atomic_output` has not finished."""
+    return bool(_STAGED_NAME.fullmatch(name))
 
 
 @contextmanager
@@ -113,10 +113,10 @@ def storage_errors(url: str) -> Iterator[None]:
         if not is_access_error(error):
             raise
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
-        mend = "Free some space" if is_full else "Check the path and your access to it"
+        fix = "Free some space" if is_full else "Check the path and your access to it"
         cause = getattr(error, "strerror", None) or str(error)
         raise ResultError(
-            f"{url}: {cause}. {mend}, then run again; finished work is kept."
+            f"{url}: {cause}. {fix}, then run again; finished work is kept."
         ) from error
 
 

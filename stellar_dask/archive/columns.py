@@ -38,60 +38,6 @@ def read_options(
     )
 
 
-def renamed_columns(column_plan: ColumnPlan) -> dict[str, str]:
-    """The columns that are standard ones by another name, or by the same."""
-    copies = (step for step in column_plan.steps if step.operation is Operation.COPY)
-    renamed = {step.terms[0].column: step.name for step in copies}
-    return renamed | (
-        {column_plan.id_column: "source_id"} if column_plan.id_column else {}
-    )
-
-
-def query_in_standard_form(answer: pa.Table, settings: ArchiveSettings) -> pa.Table:
-    """All that a user's query gave, with the columns that we know made standard."""
-    with reading_errors("The query's answer"):
-        column_plan, _ = plan_columns(answer.schema, read_options(settings))
-    inputs = tuple(step.name for step in column_plan.steps)
-    taken = {*renamed_columns(column_plan), *inputs}
-    extras = [name for name in answer.column_names if name not in taken]
-    return standard_form(answer, answer.schema, settings, inputs, extras)
-
-
-@np.errstate(all="ignore")
-def standard_form(
-    table: pa.Table,
-    schema: pa.Schema,
-    settings: ArchiveSettings,
-    inputs: Sequence[str],
-    extras: Sequence[str],
-) -> pa.Table:
-    """The id, `inputs` in standard units at the archive's precision, and `extras`."""
-    with reading_errors("The archive's answer"):
-        column_plan, _ = plan_columns(schema, read_options(settings))
-        steps = tuple(step for step in column_plan.steps if step.name in inputs)
-        column_plan, _ = check_sample(
-            table, ColumnPlan(steps, id_column=column_plan.id_column)
-        )
-    columns, fields, arrays = Columns(table, column_plan), [], []
-    if column_plan.id_column:
-        ids, lost = source_ids(columns.array(column_plan.id_column))
-        if lost is not None and lost.any():
-            raise ArchiveError(f"The archive gave {column_plan.id_column} rounded.")
-        fields.append(arrow_field(IDENTITY_COLUMNS["source_id"]))
-        arrays.append(ids)
-    for step in column_plan.steps:
-        values = columns.evaluate(step)
-        arrays.append(arrow_array(values, ~np.isnan(values)))
-        fields.append(arrow_field(INPUT_COLUMNS[step.name]).with_type(arrays[-1].type))
-    for name in (*column_plan.copied.values(), *extras):
-        array = cells.whole(table[name])
-        if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.
-            array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
-        fields.append(table.schema.field(name))
-        arrays.append(array)
-    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
-
-
 @dataclass(frozen=True)
 class Pull:
     """A SELECT list and its FROM clause, checked against TAP_SCHEMA."""
@@ -271,3 +217,57 @@ def _extra_column(
             f"The column {column} is fetched as {renamed[column]}: keep that name."
         )
     return column
+
+
+def renamed_columns(column_plan: ColumnPlan) -> dict[str, str]:
+    """The columns that are standard ones by another name, or by the same."""
+    copies = (step for step in column_plan.steps if step.operation is Operation.COPY)
+    renamed = {step.terms[0].column: step.name for step in copies}
+    return renamed | (
+        {column_plan.id_column: "source_id"} if column_plan.id_column else {}
+    )
+
+
+def query_in_standard_form(answer: pa.Table, settings: ArchiveSettings) -> pa.Table:
+    """All that a user's query gave, with the columns that we know made standard."""
+    with reading_errors("The query's answer"):
+        column_plan, _ = plan_columns(answer.schema, read_options(settings))
+    inputs = tuple(step.name for step in column_plan.steps)
+    taken = {*renamed_columns(column_plan), *inputs}
+    extras = [name for name in answer.column_names if name not in taken]
+    return standard_form(answer, answer.schema, settings, inputs, extras)
+
+
+@np.errstate(all="ignore")
+def standard_form(
+    table: pa.Table,
+    schema: pa.Schema,
+    settings: ArchiveSettings,
+    inputs: Sequence[str],
+    extras: Sequence[str],
+) -> pa.Table:
+    """The id, `inputs` in standard units at the archive's precision, and `extras`."""
+    with reading_errors("The archive's answer"):
+        column_plan, _ = plan_columns(schema, read_options(settings))
+        steps = tuple(step for step in column_plan.steps if step.name in inputs)
+        column_plan, _ = check_sample(
+            table, ColumnPlan(steps, id_column=column_plan.id_column)
+        )
+    columns, fields, arrays = Columns(table, column_plan), [], []
+    if column_plan.id_column:
+        ids, lost = source_ids(columns.array(column_plan.id_column))
+        if lost is not None and lost.any():
+            raise ArchiveError(f"The archive gave {column_plan.id_column} rounded.")
+        fields.append(arrow_field(IDENTITY_COLUMNS["source_id"]))
+        arrays.append(ids)
+    for step in column_plan.steps:
+        values = columns.evaluate(step)
+        arrays.append(arrow_array(values, ~np.isnan(values)))
+        fields.append(arrow_field(INPUT_COLUMNS[step.name]).with_type(arrays[-1].type))
+    for name in (*column_plan.copied.values(), *extras):
+        array = cells.whole(table[name])
+        if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.
+            array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
+        fields.append(table.schema.field(name))
+        arrays.append(array)
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))

@@ -120,7 +120,7 @@ def _earlier_record(
                 "fetch. Choose a new or empty folder."
             )
         return None
-    # With no piece yet, a request can be mended and tried again in the same folder.
+    # With no piece yet, a request can be fixed and tried again in the same folder.
     is_begun = bool(_pieces(folder))
     changes = differences(record.request, request)
     if changes and is_begun and not overwrite:

@@ -210,7 +210,7 @@ class Connection:
             )
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             raise NotFoundError(f"There is no {url} (HTTP {status}). Check --tap-url.")
-        # ESA answers a bad query with status 500, which no retry would mend.
+        # ESA answers a bad query with status 500, which no retry would fix.
         is_explained = responses.reported_error(reply.content) is not None
         if status in _BUSY and not (status == 500 and is_explained):
             wait = reply.headers.get("Retry-After", "")

@@ -139,7 +139,7 @@ def _exact_ids(column: pa.Array, name: str) -> pa.Array:
     if row is not None:
         raise InputError(
             f"{cell[:40]!r} in column '{name}' (data row {row + 1}) is no Gaia id. "
-            "Mend the cell, or leave it blank."
+            "Fix the cell, or leave it blank."
         )
     if ids.null_count == len(ids):
         raise InputError(f"column '{name}' holds no ids.")

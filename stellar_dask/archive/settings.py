@@ -214,17 +214,6 @@ def find_credentials(settings: ArchiveSettings, log: Log) -> Credentials | None:
     return credentials
 
 
-@contextmanager
-def login_hidden() -> Iterator[None]:
-    """Workers and batch jobs inherit the environment, and have no use for a login."""
-    names = [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]
-    hidden = {name: os.environ.pop(name) for name in names}
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
-
-
 def _from_environment() -> Credentials | None:
     user, password = os.environ.get(USER_VARIABLE), os.environ.get(PASSWORD_VARIABLE)
     origin = f"{USER_VARIABLE} and {PASSWORD_VARIABLE}"
@@ -247,3 +236,14 @@ def _from_file(path: str) -> Credentials:
     if len(lines) != 2:
         raise SettingsError(f"{path} is no credentials file. {layout}")
     return Credentials(lines[0], lines[1], path)
+
+
+@contextmanager
+def login_hidden() -> Iterator[None]:
+    """Workers and batch jobs inherit the environment, and have no use for a login."""
+    names = [name for name in os.environ if name.startswith(VARIABLE_PREFIX)]
+    hidden = {name: os.environ.pop(name) for name in names}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

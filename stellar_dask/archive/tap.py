@@ -14,7 +14,6 @@ from typing import Any
 import pyarrow as pa
 import requests
 
-from stellar_dask.archive import responses
 from stellar_dask.archive.http import Connection
 from stellar_dask.archive.record import JOB_PREFIX
 from stellar_dask.archive.responses import (
@@ -24,6 +23,8 @@ from stellar_dask.archive.responses import (
     TransientError,
     TruncatedError,
     read_answer,
+    refusal,
+    server_words,
 )
 from stellar_dask.errors import ArchiveError
 from stellar_dask.storage import Folder
@@ -32,7 +33,6 @@ SUBMISSIONS = 3
 _POLL_SECONDS = (0.1, 15.0)
 _ENDED = ("COMPLETED", "ERROR", "ABORTED", "ARCHIVED")
 _PHASES = (*_ENDED, "PENDING", "QUEUED", "EXECUTING", "HELD", "SUSPENDED", "UNKNOWN")
-
 # A server that gives fewer rows than this is failing, not limiting.
 _SMALLEST_ROW_LIMIT = 8
 _MOST_COLUMNS = 10_000
@@ -118,9 +118,9 @@ class Jobs:
             raise CorruptResponseError("it lost the job or its result") from error
         self._delete(note)
         if phase == "COMPLETED":
-            return responses.read_answer(content)
+            return read_answer(content)
         if phase == "ERROR":
-            raise responses.refusal(responses.server_words(content))
+            raise refusal(server_words(content))
         raise ArchiveError(
             f"The archive ended the job ({phase}), as it does at its time limit. Run "
             "again, log in for a longer limit, or select fewer rows."
@@ -146,7 +146,7 @@ class Jobs:
         content = self._connection.send("GET", f"{address}/phase").content
         phase = content.decode(errors="replace").strip().upper()
         if phase not in _PHASES:
-            raise TransientError(f"it gave no phase: {responses.server_words(content)}")
+            raise TransientError(f"it gave no phase: {server_words(content)}")
         if phase == "PENDING":
             self._connection.send(
                 "POST", f"{address}/phase", {"PHASE": "RUN"}, follow_redirects=False
@@ -166,10 +166,6 @@ class Jobs:
         except ArchiveError:
             self._connection.log(f"The finished job {address} could not be deleted.")
         self._folder.remove(note)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class Client:
@@ -292,6 +288,10 @@ class Client:
                 self.row_limit = limit
                 self._connection.log(f"The archive gives {limit:,} rows at a time.")
             return True
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _only_row(table: pa.Table) -> list[Any]:

@@ -139,8 +139,8 @@ class Layout:
     notes: tuple[str, ...] = ()  # What the user should be told about this file.
     column_plan: ColumnPlan = field(default_factory=ColumnPlan)
     details: Any = None  # What the format's reader needs, such as a CSV's dialect.
-    small_integers: frozenset[str] = frozenset()  # Carried, and exact as floats.
-    untyped: tuple[str, ...] = ()  # Carried text, which has yet to be given a type.
+    small_integers: frozenset[str] = frozenset()  # Passed through, and exact as floats.
+    untyped: tuple[str, ...] = ()  # Passthrough text that has no type yet.
 
 
 @dataclass(frozen=True)
@@ -157,4 +157,4 @@ class Batch:
 
     stars: Stars
     passthrough: Mapping[str, pa.Array | pa.ChunkedArray]
-    fields: pa.Schema  # Of the carried columns, with their units and descriptions.
+    fields: pa.Schema  # The passthrough columns, with units and descriptions.

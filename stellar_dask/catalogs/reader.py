@@ -10,9 +10,9 @@ from stellar_dask.arrow import joined
 from stellar_dask.catalogs.columns.mapping import plan_columns
 from stellar_dask.catalogs.columns.passthrough import (
     Kinds,
-    carried_schema,
     common_type,
     fitting_kinds,
+    passthrough_schema,
     require_found,
 )
 from stellar_dask.catalogs.columns.sample import (
@@ -65,7 +65,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             url=file.url,
             format=format,
             uses=column_uses(column_plan),
-            passthrough=carried_schema(header.schema, column_plan),
+            passthrough=passthrough_schema(header.schema, column_plan),
             notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),
             column_plan=column_plan,
             details=header.details,

@@ -1,4 +1,4 @@
-"""Follow a recipe: a table's rows become stars in standard names and units."""
+"""Follow a column plan: a table's rows become stars in standard names and units."""
 
 import numpy as np
 import pyarrow as pa
@@ -40,14 +40,14 @@ class Columns:
         """The numbers as the table has them, with placeholders made NaN."""
         if term.column not in self._numbers:
             degrees = {"ra": 15.0, "dec": 1.0}.get(name, 0.0)
-            values, spoilt = cells.numbers(
+            values, unparsed = cells.numbers(
                 self.array(term.column),
                 self._plan.decimal_comma,
                 degrees / term.conversion.scale,
             )
             is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
             values, infinite = cells.without_sentinels(values, is_log)
-            faults = [mask for mask in (spoilt, infinite) if mask is not None]
+            faults = [mask for mask in (unparsed, infinite) if mask is not None]
             if faults:
                 self.unreadable[term.column] = np.logical_or.reduce(faults)
             self._numbers[term.column] = values
@@ -91,7 +91,7 @@ class Columns:
 def standardise(
     table: pa.Table, column_plan: ColumnPlan, passthrough: pa.Schema
 ) -> Batch:
-    """The stars in these rows, and the columns that `carried` lists."""
+    """The stars in these rows, and the columns that `passthrough` lists."""
     columns = Columns(table, column_plan)
     values = {step.name: columns.evaluate(step) for step in column_plan.steps}
     inputs = {
@@ -140,7 +140,7 @@ def _copy(columns: Columns, field: pa.Field, column_plan: ColumnPlan) -> pa.Arra
             raise
         raise InputError(
             f"column '{column}' is declared as {field.type} but holds something else "
-            f"({error}). Mend the cell, or do not keep the column."
+            f"({error}). Fix the cell, or do not keep the column."
         ) from None
 
 

@@ -10,7 +10,7 @@ from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs.cells import from_column, from_objects
 from stellar_dask.catalogs.columns.mapping import plan_from_units
 from stellar_dask.catalogs.columns.matching import stated_unit, unique_names
-from stellar_dask.catalogs.columns.passthrough import carried_schema, require_found
+from stellar_dask.catalogs.columns.passthrough import passthrough_schema, require_found
 from stellar_dask.catalogs.columns.sample import (
     SAMPLE_ROWS,
     check_sample,
@@ -33,7 +33,7 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
         arrow = columns.to_arrow(sample_columns(list(columns.labels), column_plan))
         column_plan, _ = check_sample(arrow.slice(0, SAMPLE_ROWS), column_plan)
         return standardise(
-            arrow, column_plan, carried_schema(arrow.schema, column_plan)
+            arrow, column_plan, passthrough_schema(arrow.schema, column_plan)
         )
 
 

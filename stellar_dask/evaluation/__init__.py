@@ -1,1 +1,1 @@
-"""Judging models: on your reference stars, and against the published sources."""
+"""Scoring models: on your reference stars, and against the published sources."""

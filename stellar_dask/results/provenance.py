@@ -62,7 +62,7 @@ class ColumnRecord(BaseModel):
 
 
 class Attempt(BaseModel):
-    """One sitting of the run; a resumed run has several."""
+    """One attempt of the run; a resumed run has several."""
 
     started: datetime
     finished: datetime | None = None

@@ -66,12 +66,6 @@ class Receipt:
     counts: Counts
 
 
-def _count_words(codes: np.ndarray, words: type[Status | StarType]) -> dict[str, int]:
-    # Comparing bytes is several times quicker than np.bincount, which widens them.
-    counts = {word.word: int(np.count_nonzero(codes == word.value)) for word in words}
-    return {word: count for word, count in counts.items() if count}
-
-
 def part_name(file: int, piece: int) -> str:
     """Named for its first piece, so that every reader keeps the input's order."""
     return f"part-{file:06d}-{piece:06d}.parquet"
@@ -110,3 +104,9 @@ class PartStore:
             receipt = write(file)
             self.receipts.write(f"{name}.json", json.dumps(asdict(receipt)))
         return receipt
+
+
+def _count_words(codes: np.ndarray, words: type[Status | StarType]) -> dict[str, int]:
+    # Comparing bytes is several times quicker than np.bincount, which widens them.
+    counts = {word.word: int(np.count_nonzero(codes == word.value)) for word in words}
+    return {word: count for word, count in counts.items() if count}

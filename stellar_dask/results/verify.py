@@ -18,6 +18,46 @@ from stellar_dask.results.store import Receipt, is_seen_by_readers
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, locate
 
 
+def faults(
+    folder: Folder, provenance: Provenance, map_tasks: MapFunction
+) -> Iterator[str]:
+    """Everything that is wrong with the result, one line each."""
+    sizes = folder.sizes()
+    if not provenance.complete or INCOMPLETE_MARKER in sizes:
+        yield "the run is incomplete"
+    else:
+        for name in sorted(sizes.keys() - {part.name for part in provenance.parts}):
+            if is_seen_by_readers(name):
+                yield f"{name} is extra: the run did not write it, so move it away"
+    yield from _provenance_faults(provenance)
+    present = []
+    for part in provenance.parts:
+        size = sizes.get(part.name)
+        if size is None:
+            yield f"{part.name} is missing"
+        elif size != part.size_bytes:
+            change = "cut" if size < part.size_bytes else "altered"
+            yield f"{part.name} was {change}: {size:,} bytes, not {part.size_bytes:,}"
+        else:
+            present.append(part)
+    check = partial(part_fault, folder, provenance.run_id, provenance.model.sha256)
+    for part, fault in zip(present, map_tasks(check, present), strict=True):
+        if fault:
+            yield f"{part.name} {fault}"
+
+
+def _provenance_faults(provenance: Provenance) -> Iterator[str]:
+    files = {span.file for part in provenance.parts for span in part.spans}
+    if not files <= set(range(len(provenance.inputs))):
+        yield "the provenance has lost some of its inputs"
+        return
+    summed = with_parts(provenance, provenance.parts)
+    if (summed.rows, summed.counts) != (provenance.rows, provenance.counts):
+        yield "the provenance's totals are not the sums over its parts"
+    for path in uncovered_inputs(provenance):
+        yield f"the parts do not hold each row of {path} once"
+
+
 def part_fault(
     folder: Folder, run_id: str, model_sha256: str, receipt: Receipt
 ) -> str | None:
@@ -58,43 +98,3 @@ def _row_fault(part: pq.ParquetFile, receipt: Receipt) -> str | None:
 def _count(words: pa.DictionaryArray) -> dict[str, int]:
     counts = np.bincount(np.from_dlpack(words.indices)).tolist()
     return dict(zip(words.dictionary.to_pylist(), counts, strict=False))
-
-
-def faults(
-    folder: Folder, provenance: Provenance, map_tasks: MapFunction
-) -> Iterator[str]:
-    """Everything that is wrong with the result, one line each."""
-    sizes = folder.sizes()
-    if not provenance.complete or INCOMPLETE_MARKER in sizes:
-        yield "the run is incomplete"
-    else:
-        for name in sorted(sizes.keys() - {part.name for part in provenance.parts}):
-            if is_seen_by_readers(name):
-                yield f"{name} is extra: the run did not write it, so move it away"
-    yield from _provenance_faults(provenance)
-    present = []
-    for part in provenance.parts:
-        size = sizes.get(part.name)
-        if size is None:
-            yield f"{part.name} is missing"
-        elif size != part.size_bytes:
-            change = "cut" if size < part.size_bytes else "altered"
-            yield f"{part.name} was {change}: {size:,} bytes, not {part.size_bytes:,}"
-        else:
-            present.append(part)
-    check = partial(part_fault, folder, provenance.run_id, provenance.model.sha256)
-    for part, fault in zip(present, map_tasks(check, present), strict=True):
-        if fault:
-            yield f"{part.name} {fault}"
-
-
-def _provenance_faults(provenance: Provenance) -> Iterator[str]:
-    files = {span.file for part in provenance.parts for span in part.spans}
-    if not files <= set(range(len(provenance.inputs))):
-        yield "the provenance has lost some of its inputs"
-        return
-    summed = with_parts(provenance, provenance.parts)
-    if (summed.rows, summed.counts) != (provenance.rows, provenance.counts):
-        yield "the provenance's totals are not the sums over its parts"
-    for path in uncovered_inputs(provenance):
-        yield f"the parts do not hold each row of {path} once"

@@ -29,11 +29,9 @@ from stellar_dask.storage import locate
 
 WHOLE_HASH_BYTES = 16 * 2**20
 END_BYTES = 2**20
-
 MOST_FILES_PER_TASK = 100
 SURVEY_BYTES_PER_TASK = 64 * 2**20
 SMALL_FILE_BYTES = 8 * 2**20
-
 MOST_SHOWN = 10
 
 

@@ -39,35 +39,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def check_workers(
-    workers: Workers, destination: Destination, files: Sequence[InputFile]
-) -> None:
-    """Each task checks the destination again, which covers workers that join late."""
-    # One file stands for its folder; the survey then opens every one.
-    samples = {parent(file.url): file for file in files}
-    workers.check(partial(_probe, destination, list(samples.values())[:10]))
-
-
-def _probe(destination: Destination, files: Sequence[InputFile]) -> None:
-    for file in files:
-        filesystem, path = locate(file.url)
-        with storage_errors(file.url):
-            is_seen = (
-                filesystem.exists(path) and filesystem.size(path) == file.size_bytes
-            )
-        if not is_seen:
-            raise ClusterError(
-                f"A worker does not see the same {file.url} as this machine. Put the "
-                "inputs on a file system that all share, or in an object store."
-            )
-    folder = destination.lock.folder
-    with storage_errors(folder.url):
-        destination.check()
-        name = f".probe.{secrets.token_hex(4)}.tmp"
-        folder.write(name, "")
-        folder.remove(name)
-
-
 def run_job(
     job: Job,
     observer: Observer,
@@ -97,7 +68,7 @@ def run_job(
 
 
 class _Run:
-    """One sitting of a job, in a folder whose lock is held."""
+    """One attempt of a job, in a folder whose lock is held."""
 
     def __init__(
         self, request: Request, observer: Observer, lock: Lock, overwrite: bool
@@ -158,7 +129,7 @@ class _Run:
         return provenance
 
     def _adopt(self, plan: Plan, attempt: Attempt) -> None:
-        """Describe the planned run, taking over whatever an earlier sitting did."""
+        """Describe the planned run, taking over whatever an earlier attempt did."""
         if plan.errors and self.is_replacing:
             raise InputError(listed(plan.errors.values()))
         provenance, model = self.provenance, self.request.model
@@ -216,8 +187,37 @@ class _Run:
         state = "is unchanged" if self.is_replacing else "is incomplete"
         return IncompleteError(
             f"{cause}\n{self.folder.url} {state}. {provenance.rows:,} rows are done "
-            "and kept: mend the cause and run again to do only the rest."
+            "and kept: fix the cause and run again to do only the rest."
         )
+
+
+def check_workers(
+    workers: Workers, destination: Destination, files: Sequence[InputFile]
+) -> None:
+    """Each task checks the destination again, which covers workers that join late."""
+    # One file stands for its folder; the survey then opens every one.
+    samples = {parent(file.url): file for file in files}
+    workers.check(partial(_probe, destination, list(samples.values())[:10]))
+
+
+def _probe(destination: Destination, files: Sequence[InputFile]) -> None:
+    for file in files:
+        filesystem, path = locate(file.url)
+        with storage_errors(file.url):
+            is_seen = (
+                filesystem.exists(path) and filesystem.size(path) == file.size_bytes
+            )
+        if not is_seen:
+            raise ClusterError(
+                f"A worker does not see the same {file.url} as this machine. Put the "
+                "inputs on a file system that all share, or in an object store."
+            )
+    folder = destination.lock.folder
+    with storage_errors(folder.url):
+        destination.check()
+        name = f".probe.{secrets.token_hex(4)}.tmp"
+        folder.write(name, "")
+        folder.remove(name)
 
 
 def _lost(chunk: Chunk) -> Scored:

@@ -30,45 +30,7 @@ _TYPES = {
     "real": pa.float64(),
     "boolean": pa.bool_(),
 }
-
 _OURS = frozenset({*IDENTITY_COLUMNS, *ORIGIN_COLUMNS, *ESTIMATE_COLUMNS})
-
-
-def fitting_kinds(tables: Iterable[pa.Table], decimal_comma: bool) -> Kinds:
-    fitting: Kinds = {}
-    for table in tables:
-        for name in table.column_names:
-            text = cells.filled_text(cells.whole(table[name])).drop_null()
-            if len(text):
-                text = cells.with_decimal_points(text) if decimal_comma else text
-                fitting[name] = [
-                    kind
-                    for kind in fitting.get(name, _PATTERNS)
-                    if cells.matches(text, _PATTERNS[kind]).all()
-                ]
-        if len(fitting) == table.num_columns and not any(fitting.values()):
-            break
-    return fitting
-
-
-def common_type(column: str, pieces: Iterable[Kinds]) -> tuple[pa.DataType, bool]:
-    """The type that holds the column in every piece, and if it is of small integers."""
-    filled = [piece[column] for piece in pieces if column in piece]
-    if not filled:
-        return pa.null(), False
-    common = [kind for kind in _PATTERNS if all(kind in kinds for kinds in filled)]
-    return _TYPES[common[0]] if common else pa.string(), "small" in common
-
-
-def text_as(array: pa.Array, kind: pa.DataType, decimal_comma: bool) -> pa.Array:
-    """A text file's cells in the type that was inferred or declared for them."""
-    if kind == pa.null():
-        return pa.nulls(len(array))
-    if kind == pa.string():
-        text = cells.trimmed(array)
-        return cells.where(np.logical_not(cells.is_among(text, ["", "null"])), text)
-    text = pc.utf8_ltrim(cells.filled_text(array), "+")
-    return (cells.with_decimal_points(text) if decimal_comma else text).cast(kind)
 
 
 def free_name(name: str, taken: Sequence[str] = ()) -> str:
@@ -113,7 +75,7 @@ def copied_columns(
     return copied
 
 
-def carried_schema(schema: pa.Schema, column_plan: ColumnPlan) -> pa.Schema:
+def passthrough_schema(schema: pa.Schema, column_plan: ColumnPlan) -> pa.Schema:
     fields = [
         arrow_field(IDENTITY_COLUMNS[name]) for name in identity_columns(column_plan)
     ]
@@ -128,8 +90,45 @@ def carried_schema(schema: pa.Schema, column_plan: ColumnPlan) -> pa.Schema:
     return pa.schema(fields)
 
 
+def fitting_kinds(tables: Iterable[pa.Table], decimal_comma: bool) -> Kinds:
+    fitting: Kinds = {}
+    for table in tables:
+        for name in table.column_names:
+            text = cells.filled_text(cells.whole(table[name])).drop_null()
+            if len(text):
+                text = cells.with_decimal_points(text) if decimal_comma else text
+                fitting[name] = [
+                    kind
+                    for kind in fitting.get(name, _PATTERNS)
+                    if cells.matches(text, _PATTERNS[kind]).all()
+                ]
+        if len(fitting) == table.num_columns and not any(fitting.values()):
+            break
+    return fitting
+
+
+def common_type(column: str, pieces: Iterable[Kinds]) -> tuple[pa.DataType, bool]:
+    """The type that holds the column in every piece, and if it is of small integers."""
+    filled = [piece[column] for piece in pieces if column in piece]
+    if not filled:
+        return pa.null(), False
+    common = [kind for kind in _PATTERNS if all(kind in kinds for kinds in filled)]
+    return _TYPES[common[0]] if common else pa.string(), "small" in common
+
+
+def text_as(array: pa.Array, kind: pa.DataType, decimal_comma: bool) -> pa.Array:
+    """A text file's cells in the type that was inferred or declared for them."""
+    if kind == pa.null():
+        return pa.nulls(len(array))
+    if kind == pa.string():
+        text = cells.trimmed(array)
+        return cells.where(np.logical_not(cells.is_among(text, ["", "null"])), text)
+    text = pc.utf8_ltrim(cells.filled_text(array), "+")
+    return (cells.with_decimal_points(text) if decimal_comma else text).cast(kind)
+
+
 def merge_passthrough(layouts: Sequence[Layout], options: ReadOptions) -> pa.Schema:
-    """One schema to which every file's carried columns can be cast without loss."""
+    """One schema to which every file's passthrough columns can be cast without loss."""
     require_found([layout.column_plan for layout in layouts], options)
     versions: dict[str, list[tuple[pa.Field, Layout]]] = {}
     for layout in layouts:
@@ -140,9 +139,9 @@ def merge_passthrough(layouts: Sequence[Layout], options: ReadOptions) -> pa.Sch
     return pa.schema([_merged_field(name, versions[name]) for name in order])
 
 
-def require_found(recipes: Sequence[ColumnPlan], options: ReadOptions) -> None:
+def require_found(plans: Sequence[ColumnPlan], options: ReadOptions) -> None:
     """A column that the user named may be absent from some files, but not from all."""
-    found = frozenset().union(*(column_plan.found for column_plan in recipes))
+    found = frozenset().union(*(plan.found for plan in plans))
     asked = {name: f"--keep {name}" for name in options.keep} | {
         theirs: f"--column {name}={theirs}" for name, theirs in options.columns.items()
     }
@@ -176,10 +175,10 @@ def _merged_field(name: str, versions: list[tuple[pa.Field, Layout]]) -> pa.Fiel
         metadata[b"description"] = b"In each input's own unit: " + b", ".join(
             sorted(filter(None, units))
         )
-    return pa.field(name, _common_type(kinds, is_wide), metadata=metadata)
+    return pa.field(name, _merged_type(kinds, is_wide), metadata=metadata)
 
 
-def _common_type(kinds: set[pa.DataType], is_wide: bool) -> pa.DataType:
+def _merged_type(kinds: set[pa.DataType], is_wide: bool) -> pa.DataType:
     if len(kinds) == 1:
         return kinds.pop()
     if kinds and all(map(pa.types.is_integer, kinds)):

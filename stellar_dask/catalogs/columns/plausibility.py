@@ -63,14 +63,14 @@ def require_plausible(step: Step, values: Mapping[str, Numbers]) -> None:
     )
     if symptom is None:
         return
-    mend = "Name"
+    fix = "Name"
     if symptom.unit:
         name = step.name.removesuffix("_error")
-        mend = f"If so, add --unit '{name}={symptom.unit}'. Otherwise name"
+        fix = f"If so, add --unit '{name}={symptom.unit}'. Otherwise name"
     raise InputError(
         f"column '{step.formula}', taken for {step.name} in "
         f"{INPUT_COLUMNS[step.name].unit}, has values such as {np.median(known):.4g}. "
-        f"They may be {symptom.cause}. {mend} another column with "
+        f"They may be {symptom.cause}. {fix} another column with "
         f"--column {step.name}=THEIRS, or none with --column {step.name}=."
     )
 

@@ -1,4 +1,4 @@
-"""Judgements on whole columns, made once from a table's first rows."""
+"""Checks of whole columns, made once from a table's first rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ ROUNDED_IDS_NOTE = (
 
 
 def sample_columns(columns: Sequence[str], column_plan: ColumnPlan) -> list[str]:
-    """The columns that `judge` looks at."""
+    """The columns that `check_sample` looks at."""
     release = [named_column(columns, name) for name in _RELEASE_COLUMNS]
     return list(dict.fromkeys([*column_plan.columns, *filter(None, release)]))
 

@@ -90,7 +90,7 @@ def scan(
         if len(rest.lstrip(delimiter.encode() + b"\r\n")) > LONGEST_ROW_BYTES:
             raise InputError(
                 f"a row is over {LONGEST_ROW_BYTES >> 20} MB long, probably because "
-                f"a quote is never closed: {_excerpt(rest, 0)}. Mend that line."
+                f"a quote is never closed: {_excerpt(rest, 0)}. Fix that line."
             )
 
 
@@ -204,7 +204,7 @@ def _check_end(records: Records, delimiter: str, width: int, is_unended: bool) -
 
 def _unclosed(text: bytes, at: int) -> InputError:
     return InputError(
-        f"the quote that opens {_excerpt(text, at)} is never closed. Mend that line "
+        f"the quote that opens {_excerpt(text, at)} is never closed. Fix that line "
         "or, if the file is truncated, copy it again."
     )
 

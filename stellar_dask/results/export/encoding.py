@@ -83,6 +83,16 @@ class FixedColumn(PlainColumn):
     extent: Extent
 
 
+class Encoding(Protocol):
+    """Turns tables into a file's bytes."""
+
+    def encode(self, table: pa.Table) -> memoryview:
+        """The bytes of these rows; safe to call from several threads."""
+
+    def frame(self, encoded: Iterable[memoryview]) -> Iterator[bytes | memoryview]:
+        """The whole file, around its rows."""
+
+
 def fixed_columns(
     columns: list[PlainColumn], tables: Iterable[pa.Table]
 ) -> list[FixedColumn]:
@@ -161,13 +171,3 @@ def _text_cells(values: pa.Array, width: int) -> NDArray[np.bytes_]:
     # The "ascii" kernel counts bytes, which is what UTF-8 needs here.
     padded = pc.ascii_rpad(values.fill_null(""), width, "\0")
     return np.frombuffer(padded.buffers()[2], f"S{width}", len(values))
-
-
-class Encoding(Protocol):
-    """Turns tables into a file's bytes."""
-
-    def encode(self, table: pa.Table) -> memoryview:
-        """The bytes of these rows; safe to call from several threads."""
-
-    def frame(self, encoded: Iterable[memoryview]) -> Iterator[bytes | memoryview]:
-        """The whole file, around its rows."""

@@ -79,54 +79,6 @@ def check_target(result: StoredResult, url: str, overwrite: bool) -> None:
         raise already_exists(url)
 
 
-def write_description(
-    folder: Folder,
-    name: str,
-    result: StoredResult,
-    schema: pa.Schema,
-    catalogue: HatsCatalogue,
-) -> None:
-    tiles = catalogue.tile_rows
-    with atomic_output(folder.child("dataset/_common_metadata")) as file:
-        pq.write_metadata(schema, file)
-    lines = "".join(f"{tile.order},{tile.pixel}\n" for tile in tiles)
-    folder.write("partition_info.csv", f"Norder,Npix\n{lines}")
-    write_provenance(folder, result.provenance)
-    properties = {
-        "obs_collection": re.sub(r"[^\w.-]", "_", name, flags=re.ASCII),
-        "dataproduct_type": "object",
-        "hats_nrows": sum(tiles.values()),
-        "hats_col_ra": "ra",
-        "hats_col_dec": "dec",
-        "hats_col_healpix": KEY_COLUMN,
-        "hats_col_healpix_order": KEY_ORDER,
-        "hats_order": max(tile.order for tile in tiles),
-        "hats_builder": f"stellar-dask {__version__}",
-        "hats_version": "v1.0",
-    }
-    folder.write(PROPERTIES_NAME, "".join(f"{k}={v}\n" for k, v in properties.items()))
-
-
-def move_into_place(built: Folder, target: Folder) -> None:
-    filesystem, destination = locate(target.url)
-    source = locate(built.url)[1]
-    target.create()
-    for name in filter(target.has, reversed(_ENTRIES)):
-        filesystem.rm(f"{destination}/{name}", recursive=True)
-    for name in filter(built.has, _ENTRIES):
-        whole = f"{source}/{name}"  # An object store has no folders to rename.
-        for path in [whole] if is_local(target.url) else filesystem.find(whole):
-            filesystem.mv(path, destination + path.removeprefix(source))
-
-
-def clear_scratch(folder: Folder) -> None:
-    """Remove all but the lock: our own scratch files, or a killed export's."""
-    filesystem, path = locate(folder.url)
-    for name in folder.sizes():
-        if not name.lstrip(".").startswith(LOCK_PREFIX):
-            filesystem.rm(f"{path}/{name}", recursive=True)
-
-
 def export_hats(
     result: StoredResult,
     url: str,
@@ -223,3 +175,51 @@ class _Builder:
 def _gathering(files: list[SortedRows], path: str, start: int, stop: int) -> Gathering:
     touching = ((file.name, file.blocks_touching(start, stop)) for file in files)
     return Gathering(path, start, stop, {n: found for n, found in touching if found})
+
+
+def write_description(
+    folder: Folder,
+    name: str,
+    result: StoredResult,
+    schema: pa.Schema,
+    catalogue: HatsCatalogue,
+) -> None:
+    tiles = catalogue.tile_rows
+    with atomic_output(folder.child("dataset/_common_metadata")) as file:
+        pq.write_metadata(schema, file)
+    lines = "".join(f"{tile.order},{tile.pixel}\n" for tile in tiles)
+    folder.write("partition_info.csv", f"Norder,Npix\n{lines}")
+    write_provenance(folder, result.provenance)
+    properties = {
+        "obs_collection": re.sub(r"[^\w.-]", "_", name, flags=re.ASCII),
+        "dataproduct_type": "object",
+        "hats_nrows": sum(tiles.values()),
+        "hats_col_ra": "ra",
+        "hats_col_dec": "dec",
+        "hats_col_healpix": KEY_COLUMN,
+        "hats_col_healpix_order": KEY_ORDER,
+        "hats_order": max(tile.order for tile in tiles),
+        "hats_builder": f"stellar-dask {__version__}",
+        "hats_version": "v1.0",
+    }
+    folder.write(PROPERTIES_NAME, "".join(f"{k}={v}\n" for k, v in properties.items()))
+
+
+def move_into_place(built: Folder, target: Folder) -> None:
+    filesystem, destination = locate(target.url)
+    source = locate(built.url)[1]
+    target.create()
+    for name in filter(target.has, reversed(_ENTRIES)):
+        filesystem.rm(f"{destination}/{name}", recursive=True)
+    for name in filter(built.has, _ENTRIES):
+        whole = f"{source}/{name}"  # An object store has no folders to rename.
+        for path in [whole] if is_local(target.url) else filesystem.find(whole):
+            filesystem.mv(path, destination + path.removeprefix(source))
+
+
+def clear_scratch(folder: Folder) -> None:
+    """Remove all but the lock: our own scratch files, or a killed export's."""
+    filesystem, path = locate(folder.url)
+    for name in folder.sizes():
+        if not name.lstrip(".").startswith(LOCK_PREFIX):
+            filesystem.rm(f"{path}/{name}", recursive=True)

@@ -21,32 +21,6 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-def start_method() -> str:
-    """A fork server is the whole program's, so only the program may choose one."""
-    chosen = multiprocessing.get_start_method(allow_none=True)
-    return "forkserver" if chosen == "forkserver" else "spawn"
-
-
-def start_fork_server() -> None:
-    """If there is to be one, it imports for the workers while we import Dask."""
-    if start_method() == "forkserver":
-        from multiprocessing import forkserver
-
-        forkserver.set_forkserver_preload(["stellar_dask.runner.cluster.preload"])
-        forkserver.ensure_running()
-
-
-def next_done(
-    done: SimpleQueue[Item], while_idle: Callable[[], None] = lambda: None
-) -> Item:
-    """In short waits, since one without end could sleep through Ctrl-C."""
-    while True:
-        try:
-            return done.get(timeout=POLL_SECONDS)
-        except Empty:
-            while_idle()
-
-
 class Workers(ABC):
     @abstractmethod
     def finishing(
@@ -62,7 +36,7 @@ class Workers(ABC):
 
     @abstractmethod
     def holding(self, model: Model, key: str) -> AbstractContextManager[None]:
-        """While open, `resident_model(key)` gives the model on every worker."""
+        """While open, `cached_model(key)` gives the model on every worker."""
 
     @abstractmethod
     def check(self, probe: Callable[[], None]) -> None:
@@ -149,3 +123,29 @@ def open_workers(
             if kind != "local":
                 workers.check_versions()
             yield workers
+
+
+def start_method() -> str:
+    """A fork server is the whole program's, so only the program may choose one."""
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return "forkserver" if chosen == "forkserver" else "spawn"
+
+
+def start_fork_server() -> None:
+    """If there is to be one, it imports for the workers while we import Dask."""
+    if start_method() == "forkserver":
+        from multiprocessing import forkserver
+
+        forkserver.set_forkserver_preload(["stellar_dask.runner.cluster.preload"])
+        forkserver.ensure_running()
+
+
+def next_done(
+    done: SimpleQueue[Item], while_idle: Callable[[], None] = lambda: None
+) -> Item:
+    """In short waits, since one without end could sleep through Ctrl-C."""
+    while True:
+        try:
+            return done.get(timeout=POLL_SECONDS)
+        except Empty:
+            while_idle()

@@ -51,7 +51,8 @@ def _keys() -> Iterator[Security]:
     """Other nodes must reach this scheduler, so it admits only holders of a key.
 
     Unless Dask is configured with keys, one is made for this run, private to this
-    user, in the working directory, which the nodes share.
+    user, in the working directory, which the nodes share. `security=True` would
+    leave its key files there.
     """
     if dask.config.get("distributed.comm.tls.ca-file"):
         yield Security(require_encryption=True)
@@ -101,7 +102,7 @@ def _try_submission(script: str) -> None:
     )
     if trial.returncode:
         raise ClusterError(
-            f"SLURM refuses the job: {' '.join(trial.stderr.split())}. Mend "
+            f"SLURM refuses the job: {' '.join(trial.stderr.split())}. Fix "
             "[cluster.slurm] in the job file."
         )
 
