@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs.columns.mapping import plan_columns
+from stellar_dask.catalogs.columns.mapping import plan_from_units
 from stellar_dask.catalogs.reader import column_uses
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.schema import INPUT_COLUMNS, Flag
@@ -15,7 +15,7 @@ GAIA = "parallax,phot_g_mean_mag,bp_rp"
 
 def uses(header, **changes):
     columns = tuple((name, "") for name in header.split(","))
-    column_plan, _ = plan_columns(columns, "", options(**changes))
+    column_plan, _ = plan_from_units(columns, "", options(**changes))
     return {use.name: use.theirs for use in column_uses(column_plan)}
 
 

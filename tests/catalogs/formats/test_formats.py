@@ -254,10 +254,10 @@ def test_votable_rows_may_span_blocks(tmp_path, monkeypatch, name, block_bytes):
 def test_plain_files_need_neither_pandas_nor_astropy(tmp_path, name):
     script = """
 import sys
-from stellar_dask.catalogs import reading, source
+from stellar_dask.catalogs import layout, reader
 from stellar_dask.schema import INPUT_COLUMNS
-options = source.ReadOptions(frozenset(INPUT_COLUMNS), keep=("visits",))
-assert reading.read_table(sys.argv[1], options).stars.rows == 300
+options = layout.ReadOptions(frozenset(INPUT_COLUMNS), keep=("visits",))
+assert reader.read_table(sys.argv[1], options).stars.rows == 300
 print(*{"pandas", "astropy"} & set(sys.modules))
 """
     command = [sys.executable, "-c", script, write(STARS, tmp_path, name)]
