@@ -31,5 +31,5 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 	touch $@
 
 .venv/.development: pyproject.toml | $(BIN)/uv
-	$(INSTALL) --editable ".[paper,s3,serve,slurm]" --group test --group check
+	$(INSTALL) --editable ".[paper,s3,serve,slurm,train]" --group test --group check
 	touch $@

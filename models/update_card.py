@@ -10,18 +10,17 @@ that was given to `train --exclude`. A table replaces what stands between the li
 import re
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.colors import LogNorm
 
-from stellar_dask.inference.default import DefaultPredictor
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inference.model import load_model
+from stellar_dask.inference.stack.predictor import StackPredictor
 from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure
 from stellar_dask.training import cross_validation, measured
+from stellar_dask.training.calibration import networks_alone
 from stellar_dask.training.calibration_set import estimates_of
 from stellar_dask.training.cross_validation import Refits, accuracy_of, cross_validate
 from stellar_dask.training.recipe import Training
@@ -45,7 +44,6 @@ MEMBERS = {
     "Without M = g R²": ("gravity",),
     "Without Stefan-Boltzmann": ("Stefan-Boltzmann",),
     "Without offsets": ("offset", "metallicity", "offset with gravity"),
-    "The networks alone": cross_validation.NETWORK_ALONE,
 }
 
 Row = dict[str, object]
@@ -58,7 +56,7 @@ class Measurements:
         self._data = data
         self._training = Training(data / "training", measured.read_names(excluded))
         predictor = load_model().predictor
-        assert isinstance(predictor, DefaultPredictor)
+        assert isinstance(predictor, StackPredictor)
         self._predictor = predictor
         self._refits = Refits(self._training)
         giants = self._refits.stars.query("sample == 'apokasc'")
@@ -75,9 +73,7 @@ class Measurements:
         self._stars = pd.concat(tables, ignore_index=True)
 
     def benchmarks(self) -> Iterator[Row]:
-        stack = self._predictor.stack
-        unweighted = {kind: 0 * weights for kind, weights in stack.weights.items()}
-        networks = DefaultPredictor(replace(stack, weights=unweighted))
+        networks = StackPredictor(networks_alone(self._predictor.stack))
         for name, title in BENCHMARKS.items():
             stars = pd.read_csv(self._data / "benchmarks" / f"{name}.csv")
             found, alone = (estimates_of(p, stars) for p in (self._predictor, networks))
@@ -113,7 +109,9 @@ class Measurements:
             yield row
 
     def simulated(self) -> Iterator[Row]:
-        trials = {kind.name.capitalize(): self._trial(kind) for kind in Evidence}
+        trials = {
+            name: self._trial(name) for name in self._predictor.stack.spec.input_sets
+        }
         for word in TYPE_COLOURS:
             row: Row = {"True type": word}
             for name, trial in trials.items():
@@ -130,7 +128,7 @@ class Measurements:
         }
 
     def reliability(self) -> Iterator[Row]:
-        table = cross_validation.reliability(self._trial(Evidence.PHOTOMETRY))
+        table = cross_validation.reliability(self._trial("photometry"))
         for _, stated, right, stars in table.itertuples():
             yield {
                 "Mean stated probability": 100 * stated,
@@ -195,7 +193,7 @@ class Measurements:
         for title, stars in self._stars.groupby("title", sort=False):
             yield title, stars, found.loc[stars.index]
 
-    def _trial(self, evidence: Evidence) -> pd.DataFrame:
+    def _trial(self, evidence: str) -> pd.DataFrame:
         return cross_validation.simulated_trial(
             self._training, self._predictor, evidence, 200_000
         )

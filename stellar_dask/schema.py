@@ -1,11 +1,10 @@
-"""Every input and output column, type, unit, status and flag, defined once."""
+"""The columns, types, statuses and flags that every result has, defined once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import Self
 
-# Gaia DR3 parallaxes read low; the offset is subtracted (Lindegren+2021, quasars).
-PARALLAX_OFFSET_MAS = -0.017
 LARGEST_OFFSET_MAS = 1  # Catches an offset given in microarcseconds.
 # What follows a name in the columns of its median and its two bounds.
 INTERVAL_ENDS = ("", "_lower", "_upper")
@@ -21,20 +20,13 @@ class Column:
     dtype: str = "float32"
 
 
-def _with_bounds(column: Column) -> tuple[Column, ...]:
+def with_bounds(column: Column) -> list[Column]:
     name, unit = column.name, column.unit
-    return (
+    return [
         column,
         Column(f"{name}_lower", unit, f"16th percentile of {name}"),
         Column(f"{name}_upper", unit, f"84th percentile of {name}"),
-    )
-
-
-def _with_errors(column: Column) -> tuple[Column, ...]:
-    # The error of a logarithm is a plain number of dex, whatever its physical unit.
-    unit = "dex" if column.unit.startswith("dex") else column.unit
-    error = Column(f"{column.name}_error", unit, f"Standard error of {column.name}")
-    return (*_with_bounds(column), error)
+    ]
 
 
 def _by_name(*columns: Column) -> dict[str, Column]:
@@ -44,28 +36,6 @@ def _by_name(*columns: Column) -> dict[str, Column]:
 POSITION_COLUMNS = _by_name(
     Column("ra", "deg", "Right ascension (ICRS)", "float64"),
     Column("dec", "deg", "Declination (ICRS)", "float64"),
-)
-
-# What a model can be given.
-INPUT_COLUMNS = _by_name(
-    *POSITION_COLUMNS.values(),
-    Column("parallax", "mas", "Parallax, before the zero point is applied"),
-    Column("parallax_error", "mas", "Standard error of parallax"),
-    Column("ruwe", "", "Gaia's renormalised unit weight error"),
-    Column("phot_g_mean_mag", "mag", "Gaia G magnitude"),
-    Column("phot_rp_mean_mag", "mag", "Gaia RP magnitude"),
-    Column("bp_rp", "mag", "Gaia BP - RP colour"),
-    *_with_bounds(Column("teff_gspphot", "K", "GSP-Phot effective temperature")),
-    *_with_bounds(Column("logg_gspphot", "dex(cm / s2)", "GSP-Phot surface gravity")),
-    *_with_bounds(Column("mh_gspphot", "dex", "GSP-Phot metallicity")),
-    *_with_bounds(Column("ag_gspphot", "mag", "GSP-Phot extinction in G")),
-    *_with_errors(Column("teff", "K", "Your effective temperature")),
-    *_with_errors(Column("luminosity", "solLum", "Your luminosity, linear")),
-    *_with_errors(Column("logg", "dex(cm / s2)", "Your surface gravity")),
-    *_with_errors(Column("feh", "dex", "Your metallicity, [Fe/H]")),
-    *_with_errors(Column("distance", "pc", "Your distance")),
-    *_with_errors(Column("av", "mag", "Your extinction in V")),
-    *_with_errors(Column("ebv", "mag", "Your reddening; A_V = 3.1 E(B-V)")),
 )
 
 # Copied to the result where the input has them, before any kept columns.
@@ -171,22 +141,31 @@ FLAG_DESCRIPTIONS = {
     Flag.FAR_FROM_POSITION: "The archive's source lies far from your own position",
 }
 
-# The floating-point estimates, in the order of `Estimates.values`.
+PROBABILITY_COLUMNS = tuple(
+    Column(f"p_{kind.word}", "", f"Probability of {kind.word}") for kind in StarType
+)
+
+# The floating-point estimates that every model gives. Its file may list more.
 VALUE_COLUMNS = _by_name(
-    *_with_bounds(Column("mass", "solMass", "Mass, median")),
-    *_with_bounds(Column("radius", "solRad", "Radius, median")),
+    *with_bounds(Column("mass", "solMass", "Mass, median")),
+    *with_bounds(Column("radius", "solRad", "Radius, median")),
     Column("teff_adopted", "K", "Effective temperature, given or derived"),
     Column("luminosity_adopted", "solLum", "Luminosity, given or derived"),
     Column("ag_adopted", "mag", "Extinction in G, given or derived"),
-    *(Column(f"p_{kind.word}", "", f"Probability of {kind.word}") for kind in StarType),
+    *PROBABILITY_COLUMNS,
 )
 
-# Every column that a model adds, in the order of the result.
-ESTIMATE_COLUMNS = _by_name(
-    *(column for name, column in VALUE_COLUMNS.items() if not name.startswith("p_")),
-    Column("route", "", "Which inputs gave the answer", "string"),
-    Column("star_type", "", "The most probable type", "string"),
-    *(column for name, column in VALUE_COLUMNS.items() if name.startswith("p_")),
-    Column("status", "", "ok, or why the estimates or the mass are null", "string"),
-    Column("flags", "", "Caveats, as bits", "int32"),
-)
+
+def estimate_columns(values: Iterable[Column]) -> dict[str, Column]:
+    """Every column that a model with these values adds, in the order of the result."""
+    return _by_name(
+        *(column for column in values if column not in PROBABILITY_COLUMNS),
+        Column("route", "", "Which inputs gave the answer", "string"),
+        Column("star_type", "", "The most probable type", "string"),
+        *PROBABILITY_COLUMNS,
+        Column("status", "", "ok, or why the estimates or the mass are null", "string"),
+        Column("flags", "", "Caveats, as bits", "int32"),
+    )
+
+
+ESTIMATE_COLUMNS = estimate_columns(VALUE_COLUMNS.values())

@@ -92,7 +92,7 @@ def _needed_columns(empty: "pd.DataFrame", options: ReadOptions) -> list[Any]:
 
 
 def _estimate_partition(
-    parallax_offset_mas: float,
+    parallax_offset_mas: float | None,
     options: ReadOptions,
     meta: "pd.DataFrame",
     partition: "pd.DataFrame",

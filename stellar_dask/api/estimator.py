@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from stellar_dask.batches import Estimates, Stars
 from stellar_dask.errors import SettingsError
-from stellar_dask.inference.model import Model
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.schema import LARGEST_OFFSET_MAS, PARALLAX_OFFSET_MAS
+from stellar_dask.inference.model import Model, load_model
+from stellar_dask.schema import LARGEST_OFFSET_MAS
 
 if TYPE_CHECKING:
     from stellar_dask.catalogs.layout import Batch
@@ -20,24 +19,26 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Estimator:
     model: Model
-    parallax_offset_mas: float
+    parallax_offset_mas: float | None = None
 
     @classmethod
     def load(
         cls, model: str | os.PathLike[str] | None, parallax_offset_mas: float | None
     ) -> Self:
-        """None stands for the shipped model, and for the stated zero point."""
-        if parallax_offset_mas is None:
-            parallax_offset_mas = PARALLAX_OFFSET_MAS
-        if not abs(parallax_offset_mas) <= LARGEST_OFFSET_MAS:
+        """None stands for the shipped model, and for the model's own zero point."""
+        if not abs(parallax_offset_mas or 0) <= LARGEST_OFFSET_MAS:
             raise SettingsError(
                 f"A parallax offset of {parallax_offset_mas} is not plausible. Give it "
                 f"in milliarcseconds, within {LARGEST_OFFSET_MAS} of zero."
             )
         path = None if model is None else os.fspath(model)
-        if path is None or os.path.isfile(path):
-            return cls(_cached_model(path, path and _stamp(path)), parallax_offset_mas)
-        return cls(load_model(path), parallax_offset_mas)
+        is_cached = path is None or os.path.isfile(path)
+        loaded = (
+            _cached_model(path, path and _stamp(path))
+            if is_cached
+            else load_model(path)
+        )
+        return cls(loaded, parallax_offset_mas)
 
     @property
     def inputs(self) -> frozenset[str]:
@@ -47,7 +48,7 @@ class Estimator:
         return self.model.predictor.predict(stars, self.parallax_offset_mas)
 
     def table(self, batch: "Batch") -> pa.Table:
-        """The carried columns and the estimates; words are dictionary-encoded."""
+        """The copied columns and the estimates; words are dictionary-encoded."""
         estimates = self.predict(batch.stars).to_arrow()
         return pa.Table.from_arrays(
             [

@@ -8,6 +8,7 @@ import numpy as np
 
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.batches import Stars
+from stellar_dask.inputs import INPUTS, SUFFICIENT, mistake
 from stellar_dask.schema import (
     FLAG_DESCRIPTIONS,
     INTERVAL_ENDS,
@@ -17,30 +18,9 @@ from stellar_dask.schema import (
     Status,
 )
 
-ENOUGH = (
-    "a temperature with a luminosity or a surface gravity; or G with a colour or a "
-    "temperature, and a parallax or a distance"
-)
+ENOUGH = "; or ".join(SUFFICIENT)
 LEAST_PROBABILITY_SHOWN = 0.005
 
-# Wider than any star, and narrow enough to catch a logarithm or another unit.
-_RANGES = {
-    "teff": (100, 1e6, "in kelvin, not as a logarithm"),
-    "luminosity": (1e-9, 1e9, "in solar units, not as a logarithm"),
-    "logg": (-3, 11, "as the logarithm of cm/s²"),
-    "feh": (-10, 3, "in dex, relative to the Sun"),
-    "parallax": (-1100, 1100, "in milliarcseconds"),
-    "distance": (1, 1e8, "in parsecs"),
-    "phot_g_mean_mag": (-30, 35, "in magnitudes"),
-    "bp_rp": (-5, 10, "in magnitudes"),
-    "av": (0, 50, "in magnitudes"),
-    "ebv": (0, 20, "in magnitudes"),
-    "ra": (0, 360, "in degrees"),
-    "dec": (-90, 90, "in degrees"),
-    "ruwe": (0, 1000, "as Gaia gives it"),
-}
-_GSPPHOT = {"teff_gspphot": "teff", "ag_gspphot": "av"}
-_MOST_ERROR = 1e9
 _LACKING = (
     Status.TOO_FEW_INPUTS,
     Status.NO_PARALLAX,
@@ -51,20 +31,11 @@ _LACKING = (
 
 def mistakes(values: Mapping[str, float]) -> dict[str, str]:
     """What is wrong with each value that cannot be used."""
-    found = {name: _mistake(name, values) for name in values}
+    found = {name: mistake(name, value) for name, value in values.items()}
+    for each in INPUTS.values():
+        if each.error_name in values and each.name not in values:
+            found[each.error_name] = "An error needs its value too."
     return {name: text for name, text in found.items() if text}
-
-
-def _mistake(name: str, values: Mapping[str, float]) -> str | None:
-    value = values[name]
-    if name.endswith("_error"):
-        if name.removesuffix("_error") not in values:
-            return "An error needs its value too."
-        return None if 0 <= value <= _MOST_ERROR else "Give an error of zero or more."
-    low, high, how = _RANGES[_GSPPHOT.get(name, name)]
-    if low <= value <= high:
-        return None
-    return f"Give it {how}: from {_plain(low)} to {_plain(high)}."
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,8 @@ from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions
 from stellar_dask.catalogs.standardise import Columns
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
-from stellar_dask.schema import IDENTITY_COLUMNS, INPUT_COLUMNS, POSITION_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import IDENTITY_COLUMNS, POSITION_COLUMNS
 
 _EVERY_INPUT = frozenset(INPUT_COLUMNS)
 

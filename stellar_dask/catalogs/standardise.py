@@ -14,7 +14,8 @@ from stellar_dask.catalogs.columns.units import Conversion, Numbers
 from stellar_dask.catalogs.identifiers import source_ids
 from stellar_dask.catalogs.layout import Batch, ColumnPlan, Operation, Step, Term
 from stellar_dask.errors import InputError
-from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import Flag, Status
 
 # Readers add this column to a table in which some lines could not be split.
 MALFORMED_COLUMN = "\0malformed"

@@ -93,7 +93,7 @@ def fetch(
 
     from stellar_dask.archive.fetch import fetch as fetch_rows
     from stellar_dask.archive.settings import ArchiveSettings
-    from stellar_dask.inference.model_file import load_model
+    from stellar_dask.inference.model import load_model
 
     if query and keep:
         raise SettingsError("--keep: a query names its own columns, and all are kept.")

@@ -1,58 +1,52 @@
 """One star: `stellar-dask star` in the terminal, and `serve` as a local page."""
 
+import inspect
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.cli import options
 from stellar_dask.errors import InputError, SettingsError, missing_extra
+from stellar_dask.inputs import INPUTS
 
 if TYPE_CHECKING:
     from stellar_dask.api.star import Answer
 
-Number = float | None
+_SHORT_FLAGS = {"phot_g_mean_mag": ["--g"]}
 _UNITS = {"mass": "Msun", "radius": "Rsun"}
 
 LOOPBACK = "127.0.0.1"
 
 
-def _option(unit: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=unit, help=help)
+def _with_an_option_for_each_input(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads a command's options from its signature."""
+    *own, _ = inspect.signature(command).parameters.values()
+    added = []
+    for each in (each for each in INPUTS.values() if each.is_typed):
+        helps = {each.name: f"{each.description}.", each.error_name: "Its error."}
+        for name in filter(None, helps):
+            flags = [*_SHORT_FLAGS.get(name, ()), f"--{name.replace('_', '-')}"]
+            unit = each.plain_unit.upper() or "X"
+            option = typer.Option(None, *flags, metavar=unit, help=helps[name])
+            kind = inspect.Parameter.KEYWORD_ONLY
+            added.append(
+                inspect.Parameter(name, kind, default=option, annotation=float | None)
+            )
+    command.__signature__ = inspect.Signature([*added, *own])  # type: ignore[attr-defined]
+    return command
 
 
+@_with_an_option_for_each_input
 def star(
-    context: typer.Context,
-    teff: Annotated[Number, _option("K", "Effective temperature.")] = None,
-    teff_error: Annotated[Number, _option("K", "Its error.")] = None,
-    luminosity: Annotated[Number, _option("LSUN", "Luminosity, linear.")] = None,
-    luminosity_error: Annotated[Number, _option("LSUN", "Its error.")] = None,
-    logg: Annotated[Number, _option("DEX", "Surface gravity, log of cm/s2.")] = None,
-    logg_error: Annotated[Number, _option("DEX", "Its error.")] = None,
-    feh: Annotated[Number, _option("DEX", "Metallicity, [Fe/H].")] = None,
-    feh_error: Annotated[Number, _option("DEX", "Its error.")] = None,
-    phot_g_mean_mag: Annotated[
-        Number, _option("MAG", "Gaia's G.", "--g", "--phot-g-mean-mag")
-    ] = None,
-    bp_rp: Annotated[Number, _option("MAG", "Gaia's BP - RP.")] = None,
-    parallax: Annotated[Number, _option("MAS", "Parallax.")] = None,
-    parallax_error: Annotated[Number, _option("MAS", "Its error.")] = None,
-    distance: Annotated[Number, _option("PC", "Distance, for a parallax.")] = None,
-    distance_error: Annotated[Number, _option("PC", "Its error.")] = None,
-    av: Annotated[Number, _option("MAG", "Extinction in V.")] = None,
-    av_error: Annotated[Number, _option("MAG", "Its error.")] = None,
-    ebv: Annotated[Number, _option("MAG", "Reddening, E(B-V).")] = None,
-    ebv_error: Annotated[Number, _option("MAG", "Its error.")] = None,
-    ra: Annotated[Number, _option("DEG", "Position, to guess the extinction.")] = None,
-    dec: Annotated[Number, _option("DEG", "Position.")] = None,
-    ruwe: Annotated[Number, _option("X", "Gaia's RUWE.")] = None,
-    teff_gspphot: Annotated[Number, _option("K", "GSP-Phot's temperature.")] = None,
-    ag_gspphot: Annotated[Number, _option("MAG", "GSP-Phot's extinction.")] = None,
+    *,
     parallax_offset: options.ParallaxOffset = None,
     model: options.ModelFile = None,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print the result's columns as JSON.")
     ] = False,
+    **typed: float | None,
 ) -> None:
     """Estimate one star's mass, radius and type.
 
@@ -66,12 +60,8 @@ def star(
     """
     from stellar_dask.api.estimator import Estimator
     from stellar_dask.api.star import ENOUGH, estimate_star, mistakes
-    from stellar_dask.schema import INPUT_COLUMNS
 
-    given = context.params.items()
-    values = {
-        n: value for n, value in given if n in INPUT_COLUMNS and value is not None
-    }
+    values = {name: value for name, value in typed.items() if value is not None}
     if found := mistakes(values):
         lines = (f"--{n.replace('_', '-')} {values[n]:g}: {found[n]}" for n in found)
         raise SettingsError("\n".join(lines))

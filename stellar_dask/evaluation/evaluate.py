@@ -75,7 +75,7 @@ def evaluate_table(
     path: str,
     predictor: Predictor,
     options: ReadOptions,
-    parallax_offset_mas: float,
+    parallax_offset_mas: float | None,
     log: Log,
 ) -> Evaluation:
     """Read and score the table as `run` would; the model never sees the references."""

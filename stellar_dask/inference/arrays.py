@@ -1,6 +1,8 @@
 """Branch-free array steps. A 0-d array stands for a column that is absent."""
 
-from dataclasses import dataclass
+import functools
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 # One value for each star, or one for all of them.
 Values = NDArray[Any]
+Span = Sequence[float]  # Two numbers.
 
 MISSING: Values = np.array(np.nan, np.float32)
 LN_10 = 2.302585092994046
@@ -46,8 +49,8 @@ def ramp(values: Values, start: float, end: float) -> Values:
     return clip((values - start) * (1 / (end - start)), 0, 1)
 
 
-def power_of_ten(exponent: Values) -> Values:
-    power: Values = np.exp(exponent * LN_10)
+def power_of_ten(exponent: Values, out: Values | None = None) -> Values:
+    power: Values = np.exp(np.multiply(exponent, LN_10, out=out), out=out)
     return power
 
 
@@ -57,21 +60,45 @@ def quadrature(first: Values, second: Values | float) -> Values:
     return total
 
 
-@dataclass(frozen=True)
-class Curves:
-    """Functions of one variable, tabulated on an even grid and flat beyond it."""
+def within(values: Values, limits: Span) -> Values:
+    is_within: Values = (values >= limits[0]) & (values <= limits[1])
+    return is_within
 
-    start: float
-    stop: float
-    table: NDArray[np.float32]  # A row for each function.
 
-    def __call__(self, values: Values) -> list[Values]:
-        steps = self.table.shape[1] - 1
-        position = ramp(values, self.start, self.stop) * (steps - 0.001)
-        floor = np.floor(position)
-        index, fraction = floor.astype(np.intp), position - floor
-        curves = []
-        for row in self.table:
-            left = row.take(index)
-            curves.append(left + (row[1:].take(index) - left) * fraction)
-        return curves
+def interpolate(table: Values, span: Span, values: Values) -> list[Values]:
+    """Each row of `table`: a function on an even grid over `span`, flat beyond it."""
+    position = ramp(values, *span) * (table.shape[1] - 1.001)
+    floor = np.floor(position)
+    index, fraction = floor.astype(np.intp), position - floor
+    curves = []
+    for row in table:
+        left = row.take(index)
+        curves.append(left + (row[1:].take(index) - left) * fraction)
+    return curves
+
+
+# NumPy's logic between a mask and a single value is many times slower than between
+# two masks, and a column that is absent gives a single value.
+def either(*masks: Values) -> Values:
+    if any(mask.ndim == 0 and mask for mask in masks):
+        return np.array(True)
+    whole = [mask for mask in masks if mask.ndim]
+    return functools.reduce(operator.or_, whole) if whole else np.array(False)
+
+
+def both(*masks: Values) -> Values:
+    if any(mask.ndim == 0 and not mask for mask in masks):
+        return np.array(False)
+    whole = [mask for mask in masks if mask.ndim]
+    return functools.reduce(operator.and_, whole) if whole else np.array(True)
+
+
+def first_that_holds(rows: int, *cases: tuple[Values, int]) -> Values:
+    """The code of each row's first true case, or 0."""
+    codes = np.zeros(rows, np.int8)
+    for holds, code in reversed(cases):
+        if holds.ndim:
+            codes += (np.int8(code) - codes) * holds.view(np.int8)
+        elif holds:
+            codes.fill(code)
+    return codes

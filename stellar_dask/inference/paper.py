@@ -21,8 +21,7 @@ from sklearn.pipeline import Pipeline
 
 from stellar_dask.batches import Estimates, Stars
 from stellar_dask.errors import ModelError, missing_extra
-from stellar_dask.inference.verdict import blank_estimates
-from stellar_dask.schema import Route, Status
+from stellar_dask.schema import VALUE_COLUMNS, Column, Route, Status
 
 # What skops is told to trust, beyond scikit-learn's estimators and NumPy's arrays.
 TRUSTED_TYPES = (
@@ -127,6 +126,7 @@ class StackPair:
     stacks: Mapping[str, Pipeline]
     ranges: Matrix  # Each input's least and greatest value.
     hull: Matrix  # Facets in `hull_coordinates`: outward normal, then offset.
+    hull_tolerance: float
 
     def answers(self, values: Matrix) -> Matrix:
         """For each target and star, the estimate and the ridge's standard deviation."""
@@ -144,20 +144,27 @@ class StackPair:
         )
         points = hull_coordinates(self.inputs, values[is_covered])
         heights = points @ self.hull[:, :-1].T + self.hull[:, -1]
-        is_covered[is_covered] = (heights <= 1e-6).all(axis=1)
+        is_covered[is_covered] = (heights <= self.hull_tolerance).all(axis=1)
         return is_covered
 
 
 @dataclass(frozen=True)
 class PaperPredictor:
     pairs: tuple[StackPair, ...]
+    inputs: frozenset[str]
+    extras: tuple[str, ...] = ()
+    parallax_offset_mas: float | None = None
 
-    @property
-    def inputs(self) -> frozenset[str]:
-        return frozenset({*ALL_INPUTS, "teff_gspphot"})
+    def columns(self, extra: Sequence[str] = ()) -> tuple[Column, ...]:
+        return tuple(VALUE_COLUMNS.values())
 
-    def predict(self, stars: Stars, parallax_offset_mas: float) -> Estimates:
-        estimates = blank_estimates(stars)
+    def predict(
+        self,
+        stars: Stars,
+        parallax_offset_mas: float | None = None,
+        extra: Sequence[str] = (),
+    ) -> Estimates:
+        estimates = Estimates.blank(stars, self.columns())
         absent = np.full(stars.rows, np.nan)
         given = {name: stars.inputs.get(name, absent) for name in self.inputs}
         own_teff = given["teff"]
@@ -197,7 +204,10 @@ def load_predictor(
         with warnings.catch_warnings(
             action="ignore", category=InconsistentVersionWarning
         ):
-            pairs = [_load_pair(card, members, inputs) for inputs in INPUT_SETS]
+            pairs = [
+                _load_pair(card, members, tuple(key.split("+")))
+                for key in card["input_sets"]
+            ]
     # Another version's estimators can fail in any way at all.
     except Exception as error:
         if fitted_with == sklearn.__version__:
@@ -207,7 +217,7 @@ def load_predictor(
             f"{sklearn.__version__} cannot reproduce it ({error}). Install that "
             "version, or rebuild it with `stellar-dask train --recipe paper`."
         ) from error
-    return PaperPredictor(tuple(pairs))
+    return PaperPredictor(tuple(pairs), frozenset(card["inputs"]))
 
 
 def _load_pair(
@@ -219,7 +229,9 @@ def _load_pair(
         for target in TARGETS
     }
     ranges = np.array([card["ranges"][name] for name in inputs], float)
-    pair = StackPair(inputs, stacks, ranges, np.array(record["hull"], float))
+    pair = StackPair(
+        inputs, stacks, ranges, np.array(record["hull"], float), card["hull_tolerance"]
+    )
     stars = np.array(record["check_stars"], float)
     expected = np.array(record["check_answers"], float)
     if not (

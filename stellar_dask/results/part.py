@@ -13,7 +13,13 @@ import pyarrow.parquet as pq
 
 from stellar_dask.arrow import arrow_field, joined, pandas_metadata
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS, ORIGIN_COLUMNS
+from stellar_dask.schema import (
+    ESTIMATE_COLUMNS,
+    IDENTITY_COLUMNS,
+    ORIGIN_COLUMNS,
+    Column,
+    estimate_columns,
+)
 from stellar_dask.storage import locate, storage_errors
 
 FORMAT_VERSION = 1
@@ -28,7 +34,11 @@ if TYPE_CHECKING:  # Workers read parts, and need no pydantic for it.
 
 
 def result_schema(
-    passthrough: pa.Schema, run_id: str, model_name: str, model_sha256: str
+    passthrough: pa.Schema,
+    values: Iterable[Column],
+    run_id: str,
+    model_name: str,
+    model_sha256: str,
 ) -> pa.Schema:
     """The one schema of every part in a run."""
     label = {
@@ -38,7 +48,10 @@ def result_schema(
         "model_sha256": model_sha256,
     }
     return pa.schema(
-        [*passthrough, *map(arrow_field, _OUR_COLUMNS.values())],
+        [
+            *passthrough,
+            *map(arrow_field, (ORIGIN_COLUMNS | estimate_columns(values)).values()),
+        ],
         metadata={
             METADATA_KEY: json.dumps(label),
             b"pandas": pandas_metadata(passthrough),

@@ -46,7 +46,7 @@ class ModelRecord(BaseModel):
 class Settings(BaseModel):
     """Every setting that can change a part."""
 
-    parallax_offset: float
+    parallax_offset: float | None  # None if each star has its own.
     columns: dict[str, str]
     units: dict[str, str]
     keep: tuple[str, ...]

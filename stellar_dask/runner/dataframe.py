@@ -8,8 +8,7 @@ import dask.dataframe as dd
 import pandas as pd
 from dask.delayed import delayed
 
-from stellar_dask.inference.model import Model
-from stellar_dask.inference.model_file import model_from_bytes
+from stellar_dask.inference.model import Model, model_from_bytes
 from stellar_dask.runner.cluster.worker import tuned_for_tasks
 
 Task = Callable[[pd.DataFrame, Model], pd.DataFrame]

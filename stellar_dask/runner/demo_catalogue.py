@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stellar_dask.schema import PARALLAX_OFFSET_MAS
 from stellar_dask.storage import atomic_output
 
 # Rough ridge lines in Gaia's HR diagram, each with its share of the stars, its spread
@@ -58,7 +57,7 @@ def _simulate(random: np.random.Generator, first: int, rows: int) -> pa.Table:
     columns = {
         "ra": random.uniform(0, 360, rows),
         "dec": np.degrees(np.arcsin(random.uniform(-1, 1, rows))),
-        "parallax": random.normal(1000 / distance_pc + PARALLAX_OFFSET_MAS, error_mas),
+        "parallax": random.normal(1000 / distance_pc - 0.017, error_mas),
         "parallax_error": error_mas.astype(np.float32),
         "phot_g_mean_mag": g.astype(np.float32),
         "bp_rp": random.normal(colour + 0.53 * extinction_g, 0.015).astype(np.float32),

@@ -22,12 +22,11 @@ from stellar_dask.callbacks import Log, OnProgress, quiet
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.layout import InputFile, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.inference.model import Model
-from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.model import Model, load_model
 from stellar_dask.results.provenance import ModelRecord, Provenance, Settings
 from stellar_dask.results.store import MOST_FILES
 from stellar_dask.runner.cluster.settings import PLACES, ClusterSettings, SlurmSettings
-from stellar_dask.schema import LARGEST_OFFSET_MAS, PARALLAX_OFFSET_MAS
+from stellar_dask.schema import LARGEST_OFFSET_MAS
 from stellar_dask.storage import Folder, absolute, is_local, parent
 from stellar_dask.strict import StrictSettings
 
@@ -55,7 +54,7 @@ class Job(StrictSettings):
     units: dict[str, str] = Field(default_factory=dict)
     keep: tuple[str, ...] = ()
     format: str | None = None
-    parallax_offset: OffsetMas = PARALLAX_OFFSET_MAS
+    parallax_offset: OffsetMas | None = None
     chunk_rows: Annotated[int, Field(ge=1, le=5_000_000)] = ReadOptions.chunk_rows
     cluster: ClusterSettings = ClusterSettings()
 
@@ -213,6 +212,9 @@ class Request:
 def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request:
     folder = Folder(absolute(job.output))
     model = load_model(job.model)
+    if job.parallax_offset is None:
+        own = model.predictor.parallax_offset_mas
+        job = job.model_copy(update={"parallax_offset": own})
     if job.archive:
         from stellar_dask.archive.fetch import fetch
 

@@ -135,7 +135,13 @@ class _Run:
         provenance, model = self.provenance, self.request.model
         provenance.inputs = plan.records()
         provenance.columns = column_records(
-            result_schema(plan.passthrough, provenance.run_id, model.name, model.sha256)
+            result_schema(
+                plan.passthrough,
+                model.predictor.columns(),
+                provenance.run_id,
+                model.name,
+                model.sha256,
+            )
         )
         if self.earlier:
             self._drop_or_refuse(resume.content_differences(self.earlier, provenance))

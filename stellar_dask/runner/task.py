@@ -39,7 +39,7 @@ class Scoring:
 
     run_id: str
     model_key: str
-    parallax_offset_mas: float
+    parallax_offset_mas: float | None
     passthrough: pa.Schema
 
 
@@ -107,7 +107,11 @@ class PartRows:
         self.chunk = chunk
         model = cached_model(scoring.model_key)
         self.schema = result_schema(
-            scoring.passthrough, scoring.run_id, model.name, model.sha256
+            scoring.passthrough,
+            model.predictor.columns(),
+            scoring.run_id,
+            model.name,
+            model.sha256,
         )
         self.encoded = encoded_schema(self.schema)
         self.spans: list[Span] = []

@@ -1,7 +1,6 @@
 """Fit the relations, and level 1, to measured stars."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,28 +9,24 @@ from sklearn.model_selection import GroupKFold
 from sklearn.svm import SVR
 
 from stellar_dask.batches import Floats
-from stellar_dask.inference import blend
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.blend import Members, Relations
-from stellar_dask.inference.kernel import Kernel
-from stellar_dask.inference.stack import Stack
-from stellar_dask.inference.triage import Evidence
-from stellar_dask.training.calibration_set import DRAWS, Examples, ask_networks, augment
+from stellar_dask.inference.formulas import level1
+from stellar_dask.inference.stack.block import Block, Stack
+from stellar_dask.training.calibration_set import (
+    DRAWS,
+    CalibrationSet,
+    augment,
+    level_0,
+)
 from stellar_dask.training.measured import QUANTITIES
 
 Ridges = Callable[[], BayesianRidge]
+CalibrationSets = Mapping[str, CalibrationSet]
 
 FOLDS = 5
 _USUAL_WEIGHT = 0.2
 _OUTLIER_SIGMAS = 1.3
 _FEWEST_STARS = 5
-
-
-def zero_weights(evidence: Evidence) -> Floats:
-    """Level 1 that leaves the network's answer alone."""
-    is_photometry = evidence is Evidence.PHOTOMETRY
-    count = blend.PHOTOMETRY_TERMS if is_photometry else len(blend.TERMS)
-    return np.zeros((2, count, blend.REGIONS), np.float32)
 
 
 def folds_of(stars: pd.DataFrame, seed: int) -> pd.Series:
@@ -45,10 +40,16 @@ def folds_of(stars: pd.DataFrame, seed: int) -> pd.Series:
     return fold
 
 
-def fit_blend(
+def networks_alone(stack: Stack) -> Stack:
+    """The stack with no weight in level 1."""
+    weights = {n: 0 * a for n, a in stack.arrays.items() if n.endswith("/weights")}
+    return stack.with_arrays(weights)
+
+
+def fit_level_1(
     stack: Stack,
     stars: pd.DataFrame,
-    examples: Mapping[Evidence, Examples],
+    sets: CalibrationSets,
     seed: int,
     without: Collection[str] = (),
 ) -> Stack:
@@ -59,70 +60,72 @@ def fit_blend(
     """
     fold = folds_of(stars, seed)
     draws = augment(stars, QUANTITIES, DRAWS, np.random.default_rng(seed))
-    published = ask_networks(stack, stars.assign(is_computed=False, is_drawn=False))
-    precise = published[Evidence.LUMINOSITY]
-    precise = precise.rows(precise.members.kernel_weight > 0.5)
+    precise = level_0(stack, stars.assign(is_computed=False, is_drawn=False))[
+        "luminosity"
+    ]
+    precise = precise.rows(precise.block["kernel_weight"] > 0.5)
 
-    def relations_from(kept: pd.Index) -> Relations:
-        return Relations(
-            fit_polynomials(draws[draws.index.isin(kept)]),
-            to_kernel(fit_kernel(precise.rows(np.isin(precise.star, kept)))),
-        )
+    def fitted_to(kept: pd.Index) -> Stack:
+        relations = fit_relations(stack, draws[draws.index.isin(kept)])
+        regression = fit_kernel(precise.rows(np.isin(precise.star, kept)))
+        return stack.with_arrays({"relations": relations, **kernel_arrays(regression)})
 
-    held_out = [relations_from(fold.index[fold != number]) for number in range(FOLDS)]
-    weights = {evidence: zero_weights(evidence) for evidence in Evidence}
-    for evidence, all_rows in examples.items():
+    held_out = [fitted_to(fold.index[fold != number]) for number in range(FOLDS)]
+    weights = {}
+    for name, all_rows in sets.items():
         rows = all_rows.rows(np.isin(all_rows.star, stars.index))
         row_fold = fold[rows.star].to_numpy()
-        design = np.empty((len(row_fold), weights[evidence][0].size), np.float32)
-        for number, relations in enumerate(held_out):
-            members = rows.rows(row_fold == number).members
-            design[row_fold == number] = _design(members, relations, evidence)
-        is_open = _open_weights(evidence, without)
-        start = _starting_weights(evidence) * is_open
+        start, is_open = _prior(stack, name, without)
+        design = np.empty((len(row_fold), is_open.size), np.float32)
+        for number, others in enumerate(held_out):
+            block = rows.rows(row_fold == number).block
+            design[row_fold == number] = _design(block.with_stack(others))
         errors = _network_errors(rows) - start.reshape(2, -1) @ design.T
         change = _fit_weights(design * is_open.ravel(), rows, errors, _firm_ridge)
-        weights[evidence] = start + change
-    return replace(stack, relations=relations_from(fold.index), weights=weights)
+        weights[f"{name}/weights"] = start + change.reshape(start.shape)
+    return networks_alone(fitted_to(fold.index)).with_arrays(weights)
 
 
-def refine_blend(stack: Stack, examples: Mapping[Evidence, Examples]) -> Stack:
+def refine_level_1(stack: Stack, sets: CalibrationSets) -> Stack:
     """Move level 1 towards further stars; where there are none it stays as it is."""
-    weights = dict(stack.weights)
-    for evidence, rows in examples.items():
+    weights = {}
+    for name, rows in sets.items():
         if len(np.unique(rows.star)) >= _FEWEST_STARS:
-            errors = _network_errors(rows) - stack.blend(evidence)(rows.members)
-            design = _design(rows.members, stack.relations, evidence)
-            change = _fit_weights(design, rows, errors, _free_ridge)
-            weights[evidence] = weights[evidence] + change
-    return replace(stack, weights=weights)
+            block, before = (
+                rows.block.with_stack(stack),
+                stack.arrays[f"{name}/weights"],
+            )
+            errors = _network_errors(rows) - block["correction"]
+            change = _fit_weights(_design(block), rows, errors, _free_ridge)
+            weights[f"{name}/weights"] = before + change.reshape(before.shape)
+    return stack.with_arrays(weights)
 
 
-def fit_kernel(stars: Examples) -> SVR:
+def fit_kernel(stars: CalibrationSet) -> SVR:
     """On the published values: draws would multiply the support vectors."""
     regression = SVR(C=0.1, epsilon=0.005, gamma=1)
-    correction = stars.truth[0] - stars.members.track_log_mass
-    return regression.fit(stars.members.kernel_points.T, correction)
+    correction = stars.truth[0] - stars.block["track_log_mass"]
+    return regression.fit(stars.block["kernel_points"].T, correction)
 
 
-def to_kernel(regression: SVR) -> Kernel:
+def kernel_arrays(regression: SVR) -> dict[str, Floats]:
     coefficients = np.append(regression.dual_coef_, regression.intercept_)
-    vectors = regression.support_vectors_
-    return Kernel(vectors.astype(np.float32), coefficients.astype(np.float32))
+    return {
+        "kernel/vectors": regression.support_vectors_.astype(np.float32),
+        "kernel/coefficients": coefficients.astype(np.float32),
+    }
 
 
-def fit_polynomials(stars: pd.DataFrame) -> Floats:
+def fit_relations(stack: Stack, stars: pd.DataFrame) -> Floats:
     """Log mass as polynomials in temperature, luminosity and [Fe/H]."""
     # An error bar may reach below zero.
     stars = stars[(stars[["mass", "radius", "luminosity"]] > 0).all(axis="columns")]
-    log_mass, log_radius, log_teff, log_luminosity = np.log10(
-        stars[["mass", "radius", "teff", "luminosity"]].to_numpy(float).T
-    )
-    feh = stars["feh"].fillna(0).clip(-1, 0.5).to_numpy()
-    polynomial = blend.relation_terms(log_teff, log_luminosity, feh).T.astype(float)
-    relations = []
-    for share in blend.SERVES @ blend.region_shares(log_mass, log_radius):
-        x, y, weight = polynomial[share > 0], log_mass[share > 0], share[share > 0]
+    position = np.log10(stars[["mass", "radius", "teff", "luminosity"]].to_numpy("f").T)
+    known = {"hr_position": position, "feh": stars["feh"].to_numpy("f")}
+    block = Block(stack, len(stars), known)
+    polynomial, relations = block["relation_terms"].T.astype(float), []
+    for share in block["relation_shares"]:
+        x, y, weight = polynomial[share > 0], position[0, share > 0], share[share > 0]
         ridge = Ridge(alpha=0.03, fit_intercept=False).fit(x, y, weight)
         for _ in range(2):
             ridge.fit(x, y, weight * _huber((y - ridge.predict(x)) / 0.03))
@@ -130,24 +133,23 @@ def fit_polynomials(stars: pd.DataFrame) -> Floats:
     return np.array(relations, np.float32)
 
 
-def _starting_weights(evidence: Evidence) -> Floats:
-    """The ridge's prior mean: the network's answer, or the kernel's where it speaks."""
-    weights = zero_weights(evidence)
-    if evidence is Evidence.LUMINOSITY:
-        mass, radius = map(blend.TERMS.index, ("kernel", "kernel radius"))
-        weights[0, mass], weights[1, mass], weights[1, radius] = 1, 0.5, 1
-    return weights
+def _prior(stack: Stack, name: str, without: Collection[str]) -> tuple[Floats, Values]:
+    """The ridge's prior mean, and which weights the published samples may set.
 
-
-def _open_weights(evidence: Evidence, without: Collection[str]) -> Values:
-    """Which weights the published samples are fit to set, by term and region."""
-    is_open = np.ones(zero_weights(evidence).shape[1:], bool)
-    is_open[np.isin(blend.TERMS[: len(is_open)], list(without))] = False
+    The mean is the network's answer, or the kernel's where that applies.
+    """
+    terms = list(stack.spec.input_sets[name].terms)
+    start = np.zeros_like(stack.arrays[f"{name}/weights"])
+    if name == "luminosity":
+        mass, radius = map(terms.index, ("kernel_term", "kernel_radius_term"))
+        start[0, mass], start[1, mass], start[1, radius] = 1, 0.5, 1
+    is_open = np.ones(start.shape[1:], bool)
+    is_open[np.isin(terms, list(without))] = False
     # Giants were picked for their light masses or their eclipses. That would bias the
     # heavier giants, and any giant of which only the photometry is known.
-    is_open[:, blend.OTHER_GIANTS] = False
-    is_open[:, blend.RED_GIANTS] &= evidence is not Evidence.PHOTOMETRY
-    return is_open
+    is_open[:, level1.OTHER_GIANTS :] = False
+    is_open[:, level1.RED_GIANTS] &= name != "photometry"
+    return start * is_open, is_open
 
 
 def _firm_ridge() -> BayesianRidge:
@@ -163,20 +165,19 @@ def _free_ridge() -> BayesianRidge:
     return BayesianRidge(fit_intercept=False)
 
 
-def _network_errors(rows: Examples) -> Values:
-    errors: Values = rows.truth - [rows.members.log_mass, rows.members.log_radius]
+def _network_errors(rows: CalibrationSet) -> Values:
+    errors: Values = rows.truth - rows.block["hr_position"][:2]
     return errors
 
 
-def _design(members: Members, relations: Relations, evidence: Evidence) -> Floats:
+def _design(block: Block) -> Floats:
     """A column for each term in each region."""
-    shares = blend.region_shares(members.log_mass, members.log_radius)
-    terms = blend.terms(members, shares, relations, zero_weights(evidence).shape[1])
-    return np.vstack([shares * term for term in terms], dtype=np.float32).T
+    terms = block.stack.spec.input_sets[block.input_set].terms
+    return np.vstack([block["shares"] * block[term] for term in terms], dtype="f").T
 
 
 def _fit_weights(
-    design: Floats, rows: Examples, errors: Values, ridge: Ridges
+    design: Floats, rows: CalibrationSet, errors: Values, ridge: Ridges
 ) -> Floats:
     """Bayesian ridges for mass and radius, in which each star counts once."""
     _, star, copies = np.unique(rows.star, return_inverse=True, return_counts=True)
@@ -189,7 +190,7 @@ def _fit_weights(
             sigma = np.sqrt(variance[usable])
             x, y = design[usable] / sigma[:, np.newaxis], error[usable] / sigma
             weights[quantity] = _robust_ridge(x, y, 1 / copies[star[usable]], ridge())
-    return weights.reshape(2, -1, blend.REGIONS)
+    return weights
 
 
 def _robust_ridge(x: Values, y: Values, weight: Values, ridge: BayesianRidge) -> Values:

@@ -1,22 +1,17 @@
 """Measured stars as level 1 sees them: drawn within their errors, by every route."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from stellar_dask.batches import Stars
-from stellar_dask.inference import dust, network
 from stellar_dask.inference.arrays import Values
-from stellar_dask.inference.blend import Members
-from stellar_dask.inference.features import describe
 from stellar_dask.inference.model import Predictor
 from stellar_dask.inference.physics import logg_of
-from stellar_dask.inference.readings import INPUTS, read_inputs
-from stellar_dask.inference.stack import Stack
-from stellar_dask.inference.triage import Evidence, triage
-from stellar_dask.schema import PARALLAX_OFFSET_MAS, Status
+from stellar_dask.inference.stack.block import Block, Stack
+from stellar_dask.inference.stack.predictor import StackPredictor
 from stellar_dask.training.measured import GIANT_SAMPLES, QUANTITIES
 from stellar_dask.training.simulation.atmospheres import Atmospheres
 
@@ -24,6 +19,7 @@ DRAWS = 10
 _KEPLER_FIELD, _KEPLER_GIANT_G = (290.7, 44.5), 11.8
 # Some 780 M dwarfs take their masses from one relation, fitted to 62 binaries.
 _M_DWARFS_PER_ORBIT = 780 / 62
+_USUAL_AV = 0.15
 _LIGHTEST_COMPUTED = np.log10(0.85)
 _SPECTROSCOPIC_LOGG_ERROR = 0.1
 # What each view of a star hides, so that the rest reaches another network.
@@ -57,21 +53,18 @@ def augment(
 
 
 @dataclass(frozen=True)
-class Examples:
-    """Rows for one kind of evidence. Pairs are for log mass, then log radius."""
+class CalibrationSet:
+    """The rows of one input set. Pairs are for log mass, then log radius."""
 
     star: Values  # The index label in the table of measured stars.
-    members: Members
+    block: Block  # With level 0 worked out, and nothing that level 1 fits.
     truth: Values
     variance: Values  # Of truth less network: infinite where the truth is no test.
 
-    def rows(self, mask: Values) -> "Examples":
-        members = {f.name: getattr(self.members, f.name)[mask] for f in fields(Members)}
-        return Examples(
-            self.star[mask],
-            Members(**members),
-            self.truth[:, mask],
-            self.variance[:, mask],
+    def rows(self, mask: Values) -> "CalibrationSet":
+        block = self.block.rows(np.flatnonzero(mask))
+        return CalibrationSet(
+            self.star[mask], block, self.truth[:, mask], self.variance[:, mask]
         )
 
 
@@ -94,9 +87,7 @@ def with_photometry(
     )
     at_limit = np.fmin(10 ** (0.2 * (_KEPLER_GIANT_G - absolute_g) + 1), 3000)
     distance_pc = np.where(stars["sample"].isin(GIANT_SAMPLES), at_limit, 250)
-    av = dust.expected_av(
-        distance_pc, dust.sine_of_latitude(ra.to_numpy(), dec.to_numpy())
-    )
+    av = np.full(len(stars), _USUAL_AV)
     ag, excess = atmospheres.reddening(np.log10(stars["teff"].to_numpy()), av)
     computed = pd.DataFrame(
         {
@@ -115,48 +106,47 @@ def with_photometry(
     return stars.combine_first(computed[is_computed]).assign(is_computed=is_computed)
 
 
-def examples_of(
+def calibration_sets(
     stack: Stack,
     stars: pd.DataFrame,
     rng: np.random.Generator,
-    offset_mas: float = PARALLAX_OFFSET_MAS,
-) -> dict[Evidence, Examples]:
-    """Draw each star within its error bars, and ask the networks about every draw."""
+    offset_mas: float | None = None,
+) -> dict[str, CalibrationSet]:
+    """Draw each star within its error bars, and run the networks on every draw."""
     rows = pd.concat(_views(augment(stars, QUANTITIES, DRAWS, rng), rng))
-    return ask_networks(stack, rows, offset_mas)
+    return level_0(stack, rows, offset_mas)
 
 
-def ask_networks(
-    stack: Stack, rows: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
-) -> dict[Evidence, Examples]:
-    """Level 0 for the rows that it takes for ordinary stars."""
-    inputs = {name: rows[name].to_numpy(np.float32) for name in INPUTS & set(rows)}
-    examples = {}
-    with np.errstate(all="ignore"):
-        checked = read_inputs(inputs)
-        verdict = triage(checked, offset_mas, len(rows))
-        is_open = verdict.status == Status.OK
-        for evidence in map(Evidence, np.unique(verdict.evidence[is_open])):
-            index = np.flatnonzero(is_open & (verdict.evidence == evidence))
-            readings = checked.readings.rows(index)
-            described = describe(evidence, readings, stack.sequence, offset_mas)
-            outputs, members = stack.level_0(evidence, readings, described, len(index))
-            is_ordinary = (outputs[network.YOUNG :] < 0).all(axis=0)
-            asked = _examples(evidence, rows.iloc[index], members, outputs)
-            examples[evidence] = asked.rows(is_ordinary & described.is_in_range)
-    return examples
+@np.errstate(all="ignore")
+def level_0(
+    stack: Stack, rows: pd.DataFrame, offset_mas: float | None = None
+) -> dict[str, CalibrationSet]:
+    """For each input set that has a level 1, the rows taken for ordinary stars."""
+    predictor, sets = StackPredictor(stack), {}
+    whole = predictor.block(stars_of(predictor, rows), offset_mas)
+    for name, is_member in predictor.input_sets(whole):
+        if is_member.any() and stack.spec.input_sets[name].terms:
+            block = whole.rows(np.flatnonzero(is_member), name)
+            found = _calibration_set(rows[is_member], block)
+            block.work_out("shares", *["kernel_points"] * (name == "luminosity"))
+            sets[name] = found.rows(block["status"] == 0)
+    return sets
+
+
+def stars_of(predictor: Predictor, table: pd.DataFrame) -> Stars:
+    names = predictor.inputs & set(table)
+    return Stars(len(table), {name: table[name].to_numpy("f") for name in names})
 
 
 def estimates_of(
-    predictor: Predictor, table: pd.DataFrame, offset_mas: float = PARALLAX_OFFSET_MAS
+    predictor: Predictor,
+    table: pd.DataFrame,
+    offset_mas: float | None = None,
+    extra: Sequence[str] = (),
 ) -> pd.DataFrame:
     """The predictor's answers for a table in standard names, under its index."""
-    names = predictor.inputs & set(table)
-    stars = Stars(
-        len(table), {name: table[name].to_numpy(np.float32) for name in names}
-    )
-    estimates = predictor.predict(stars, offset_mas).to_arrow()
-    return estimates.to_pandas().set_axis(table.index)
+    estimates = predictor.predict(stars_of(predictor, table), offset_mas, extra)
+    return estimates.to_arrow().to_pandas().set_axis(table.index)
 
 
 def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFrame]:
@@ -181,15 +171,13 @@ def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFra
         yield view[~is_giant] if "feh" in hidden else view
 
 
-def _examples(
-    evidence: Evidence, rows: pd.DataFrame, members: Members, outputs: Values
-) -> Examples:
+def _calibration_set(rows: pd.DataFrame, block: Block) -> CalibrationSet:
     truth, variance = [], []
-    for name, output in (("mass", network.MASS), ("radius", network.RADIUS)):
+    for name in ("mass", "radius"):
         value = rows[name].to_numpy()
         error = (rows[f"{name}_upper"] - rows[f"{name}_lower"]).to_numpy() / 2
         error_dex = np.nan_to_num(error / value, nan=0.05) / np.log(10)
-        width = np.exp(outputs[output + 1 : output + 3]).mean(axis=0)
+        width = block.network_widths(name).mean(axis=0)
         truth.append(np.log10(value))
         variance.append(error_dex**2 + width**2 + 0.01**2)
     variance[0][(rows["sample"] == "cifuentes").to_numpy()] *= _M_DWARFS_PER_ORBIT
@@ -197,18 +185,16 @@ def _examples(
     # Draws would add them again, so there the published row stands for them all.
     stand_in = np.where(rows["is_drawn"], np.inf, 1 / DRAWS)
     variance = [
-        np.where(members.kernel_weight > 0.5, v * stand_in, v) for v in variance
+        np.where(block["kernel_weight"] > 0.5, v * stand_in, v) for v in variance
     ]
-    if evidence in (Evidence.PHOTOMETRY, Evidence.SPECTRUM):
+    if block["uses_photometry"]:
         # Photometry computed from a radius says nothing about how good radii are.
         is_computed = rows["is_computed"].to_numpy()
         variance[1][is_computed] = np.inf
         # Light stars in close binaries are inflated and spotted, unlike single ones.
-        variance[0][is_computed & (members.log_mass < _LIGHTEST_COMPUTED)] = np.inf
-    whole = {
-        f.name: np.broadcast_to(getattr(members, f.name), len(rows))
-        for f in fields(Members)
-    }
-    return Examples(
-        rows.index.to_numpy(), Members(**whole), np.array(truth), np.array(variance)
+        variance[0][is_computed & (block["hr_position"][0] < _LIGHTEST_COMPUTED)] = (
+            np.inf
+        )
+    return CalibrationSet(
+        rows.index.to_numpy(), block, np.array(truth), np.array(variance)
     )

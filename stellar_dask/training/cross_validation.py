@@ -12,35 +12,29 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stellar_dask.inference.blend import TERMS
-from stellar_dask.inference.default import DefaultPredictor
-from stellar_dask.inference.model import Predictor
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.inference.stack import Stack
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inference.model import Predictor, load_model
+from stellar_dask.inference.stack.predictor import StackPredictor
 from stellar_dask.schema import INTERVAL_ENDS, StarType
 from stellar_dask.training import measured
-from stellar_dask.training.calibration import FOLDS, fit_blend, folds_of
-from stellar_dask.training.calibration_set import Examples, estimates_of
+from stellar_dask.training.calibration import FOLDS, fit_level_1, folds_of
+from stellar_dask.training.calibration_set import estimates_of
 from stellar_dask.training.measured import name_key, paper_stars
 from stellar_dask.training.metrics import Accuracy, accuracy
 from stellar_dask.training.recipe import (
     Training,
     fitting_stars,
     load_physics,
-    measured_examples,
+    measured_sets,
 )
 from stellar_dask.training.simulation.observing import catalogue, placed
 from stellar_dask.training.simulation.physics import Nature
 from stellar_dask.training.simulation.population import population
 from stellar_dask.training.sources import data_folder
 
-NETWORK_ALONE = TERMS
-
 
 def refit_without(
     test_stars: pd.DataFrame, data_dir: str | os.PathLike[str] | None = None
-) -> DefaultPredictor:
+) -> StackPredictor:
     """Leave out the rows of `moya.paper_stars` that are given."""
     refits = Refits.of(Training(data_folder(data_dir)))
     # By key, since a few are in APOKASC too, under another spelling.
@@ -53,13 +47,11 @@ class Refits:
 
     def __init__(self, training: Training) -> None:
         shipped = load_model().predictor
-        assert isinstance(shipped, DefaultPredictor)
-        self._stack: Stack = shipped.stack
+        assert isinstance(shipped, StackPredictor)
+        self._stack = shipped.stack
         self._seed = training.seed
         self.stars, _ = fitting_stars(training)
-        self._examples: dict[Evidence, Examples] = measured_examples(
-            training, self._stack, self.stars
-        )
+        self._sets = measured_sets(training, self._stack, self.stars)
 
     @staticmethod
     @functools.lru_cache(maxsize=1)
@@ -70,17 +62,17 @@ class Refits:
         self,
         is_kept: pd.Series,
         without: Collection[str] = (),
-        evidence: Collection[Evidence] = tuple(Evidence),
-    ) -> DefaultPredictor:
+        input_sets: Collection[str] | None = None,
+    ) -> StackPredictor:
         """Fitted on the stars kept, with no weight for the terms named in `without`.
 
-        Kinds of evidence that are not asked for get no level 1, which saves time.
+        Input sets that are not asked for get no level 1, which saves time.
         """
-        examples = {kind: self._examples[kind] for kind in evidence}
+        sets = {name: self._sets[name] for name in input_sets or self._sets}
         with threadpool_limits(1):
             stars = self.stars[is_kept]
-            return DefaultPredictor(
-                fit_blend(self._stack, stars, examples, self._seed, without)
+            return StackPredictor(
+                fit_level_1(self._stack, stars, sets, self._seed, without)
             )
 
 
@@ -95,7 +87,7 @@ def cross_validate(
     for number in range(FOLDS):
         held_out = stars[fold == number]
         is_kept = ~refits.stars["system"].isin(held_out["system"])
-        predictor = refits.predictor(is_kept, without, [Evidence.LUMINOSITY])
+        predictor = refits.predictor(is_kept, without, ["luminosity"])
         parts.append(estimates_of(predictor, held_out))
     return pd.concat(parts).loc[stars.index]
 
@@ -116,13 +108,13 @@ def accuracy_of(truth: pd.Series, estimates: pd.DataFrame, quantity: str) -> Acc
 
 
 def simulated_trial(
-    training: Training, predictor: Predictor, evidence: Evidence, size: int
+    training: Training, predictor: Predictor, input_set: str, size: int
 ) -> pd.DataFrame:
     """Estimates for fresh simulated stars, beside their true values and types."""
-    rng = np.random.default_rng([training.seed, evidence, size])
+    rng = np.random.default_rng([training.seed, size])
     physics = load_physics(training)
     stars = placed(physics, population(physics, size, rng), rng)
-    inputs = pd.DataFrame(catalogue(evidence, stars, rng))
+    inputs = pd.DataFrame(catalogue(input_set, stars, rng))
     trial = estimates_of(predictor, inputs, offset_mas=0).assign(
         true_mass=10 ** stars["log_mass"],
         true_radius=10 ** stars["log_radius"],

@@ -11,14 +11,13 @@ from threadpoolctl import threadpool_limits
 from stellar_dask.callbacks import Log
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.inference.default import DefaultPredictor
-from stellar_dask.inference.model import Model
-from stellar_dask.inference.model_file import model_bytes, pack_arrays
-from stellar_dask.inference.stack import Stack
+from stellar_dask.inference.model import Model, stack_model_bytes
+from stellar_dask.inference.stack.block import Stack
+from stellar_dask.inference.stack.predictor import StackPredictor
 from stellar_dask.schema import Status
 from stellar_dask.training import references
-from stellar_dask.training.calibration import FOLDS, folds_of, refine_blend
-from stellar_dask.training.calibration_set import estimates_of, examples_of
+from stellar_dask.training.calibration import FOLDS, folds_of, refine_level_1
+from stellar_dask.training.calibration_set import calibration_sets, estimates_of
 from stellar_dask.training.measured import QUANTITIES
 from stellar_dask.training.metrics import accuracy
 
@@ -40,12 +39,12 @@ def train_on_table(
     base: Model,
     path: str,
     options: ReadOptions,
-    offset_mas: float,
+    offset_mas: float | None,
     seed: int,
     log: Log,
 ) -> Refinement:
     """Move `base` towards the table's stars, where in the HR diagram it has any."""
-    if not isinstance(base.predictor, DefaultPredictor):
+    if not isinstance(base.predictor, StackPredictor):
         raise SettingsError(
             f"Only a model of the default recipe can learn from a table, and "
             f"'{base.name}' is not one. Leave out --model."
@@ -73,7 +72,7 @@ def train_on_table(
         "name": f"{base.name}+{PurePath(path).stem}",
         "own_tables": [*base.card.get("own_tables", []), table],
     }
-    content = model_bytes(card, pack_arrays(refined.to_arrays()))
+    content = stack_model_bytes(card, refined)
     return Refinement(content, len(stars), errors)
 
 
@@ -91,7 +90,7 @@ def _read(path: str, options: ReadOptions, log: Log) -> pd.DataFrame:
 
 
 def _usable(
-    table: pd.DataFrame, predictor: DefaultPredictor, offset_mas: float, seed: int
+    table: pd.DataFrame, predictor: StackPredictor, offset_mas: float | None, seed: int
 ) -> pd.DataFrame:
     answered = table[estimates_of(predictor, table, offset_mas)["status"] == "ok"]
     stars = answered.sample(min(len(answered), MOST_STARS), random_state=seed)
@@ -99,27 +98,25 @@ def _usable(
 
 
 def _refine(
-    stack: Stack, table: pd.DataFrame, offset_mas: float, seed: int
+    stack: Stack, table: pd.DataFrame, offset_mas: float | None, seed: int
 ) -> tuple[Stack, pd.DataFrame]:
     stars = _as_measured(table)
-    examples = examples_of(stack, stars, np.random.default_rng(seed), offset_mas)
+    sets = calibration_sets(stack, stars, np.random.default_rng(seed), offset_mas)
     fold = folds_of(stars, seed).to_numpy()
     held_out = []
     for number in range(FOLDS):
-        others = {
-            e: rows.rows(fold[rows.star] != number) for e, rows in examples.items()
-        }
-        predictor = DefaultPredictor(refine_blend(stack, others))
+        others = {e: rows.rows(fold[rows.star] != number) for e, rows in sets.items()}
+        predictor = StackPredictor(refine_level_1(stack, others))
         held_out.append(estimates_of(predictor, table[fold == number], offset_mas))
     answers = {
-        "before": estimates_of(DefaultPredictor(stack), table, offset_mas),
+        "before": estimates_of(StackPredictor(stack), table, offset_mas),
         "after": pd.concat(held_out).sort_index(),
     }
     errors = {
         when: {q: accuracy(table[q], found[q]).mard for q in references.QUANTITIES}
         for when, found in answers.items()
     }
-    return refine_blend(stack, examples), pd.DataFrame(errors).dropna()
+    return refine_level_1(stack, sets), pd.DataFrame(errors).dropna()
 
 
 def _as_measured(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,160 +1,174 @@
-"""Level 0: perceptrons that learn medians, intervals and types from simulated stars."""
+"""Level 0: perceptrons that learn quantiles and probabilities from simulated stars."""
 
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-import sklearn
-from scipy.special import expit, softmax
-from sklearn.neural_network import MLPRegressor
-from sklearn.preprocessing import StandardScaler
 
 from stellar_dask.batches import Floats
-from stellar_dask.inference import network
-from stellar_dask.inference.features import describe
-from stellar_dask.inference.network import Network, fold_biases
-from stellar_dask.inference.readings import read_inputs
-from stellar_dask.inference.sequence import DwarfSequence
-from stellar_dask.inference.triage import Evidence, triage
-from stellar_dask.schema import StarType, Status
-from stellar_dask.training.simulation.observing import catalogue
-from stellar_dask.training.simulation.physics import Nature, Rng
+from stellar_dask.inference.arrays import Values
+from stellar_dask.inference.stack.block import Block
+from stellar_dask.inference.stack.network import Network, fold_biases
 
-_BATCH_ROWS = 512
-_STEP_ROWS = 8 * _BATCH_ROWS
-_PEAK_LEARNING_RATE = 4e-3
+_BATCH_ROWS = 1024
+_PEAK_LEARNING_RATE = 0.012
 _TAIL = 0.16
-
-# A network's output is this scale times scikit-learn's, plus this start, so that
-# everything that scikit-learn fits is near 1 in size.
-_SCALES = np.array([0.3, 1, 1, 0.1, 1, 1, 0.05, 1, *[3] * 11], np.float32)
-_STARTS = np.array([0, -3, -3, 0, -3.5, -3.5, 0, 0, *[0] * 8, -3, -3, -3], np.float32)
+# How much each head counts in the loss, where that is not 0.25.
+_IMPORTANCE = {"log_mass": 1.5, "log_radius": 1.2, "log_age": 0.4, "star_type": 1.0}
+_ODDS_IMPORTANCE = 2.0
+# Keeps logits small, and with them the effect of rounding on probabilities.
+_LOGIT_PENALTY = 2e-6
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """Features and true outputs, a row for each simulated star.
+class TrainingSet:
+    """A row for each simulated star, and in `truth` a column for each head.
 
-    In `truth` a quantity's three columns all hold its true value; NaN teaches nothing.
+    A NaN teaches nothing. Where the user gives a value, its bounds lie around that
+    value, which is in `centre`.
     """
 
+    heads: Mapping[str, int]
     features: Floats
     truth: Floats
+    centre: Floats
 
     @classmethod
-    def of(
-        cls, evidence: Evidence, stars: pd.DataFrame, sequence: DwarfSequence, rng: Rng
-    ) -> Self:
-        """Observe placed stars, and keep the rows that would reach the network."""
-        with np.errstate(all="ignore"):
-            checked = read_inputs(catalogue(evidence, stars, rng))
-            verdict = triage(checked, 0, len(stars))
-            described = describe(evidence, checked.readings, sequence, 0)
-        extinction = described.extinction
-        truth = np.empty((len(stars), network.OUTPUTS), np.float32)
-        truth[:, network.MASS : network.RADIUS] = stars[["log_mass"]]
-        residual = stars["log_radius"].to_numpy() - described.log_radius
-        truth[:, network.RADIUS : network.TEFF] = residual[:, np.newaxis]
-        truth[:, network.TEFF] = stars["log_teff"] - described.log_teff
-        truth[:, network.EXTINCTION] = (stars["ag"] - extinction.ag) / extinction.scale
-        truth[:, network.TYPES] = np.eye(len(StarType))[stars["star_type"]]
-        nature = stars["nature"].to_numpy()
-        truth[:, network.YOUNG] = nature == Nature.YOUNG
-        truth[:, network.STRIPPED] = nature == Nature.STRIPPED
-        truth[:, network.UNREAL] = nature == Nature.UNREAL
-        truth[nature == Nature.UNREAL, : network.UNREAL] = np.nan
-        reaches = (verdict.status == Status.OK) & described.is_in_range
-        reaches &= verdict.evidence == evidence
-        return cls(described.matrix(len(stars))[:-1].T[reaches], truth[reaches])
+    def of(cls, block: Block, truth: Mapping[str, Values], heads: int | None) -> Self:
+        """For the first `heads` heads, each of which is named as in `truth`."""
+        spec = block.stack.spec
+        chosen = dict(list(spec.heads.items())[:heads])
+        outputs = {output.head: output for output in spec.outputs}
+        table = np.full((2, block.size, len(chosen)), np.nan, np.float32)
+        for column, head in enumerate(chosen):
+            table[0, :, column] = truth[head]
+            if output := outputs.get(head):
+                if output.given:
+                    given = block[output.given]
+                    table[1, :, column] = np.log10(given) if output.is_log else given
+                table[:, :, column] -= block[output.start] if output.start else 0
+                table[:, :, column] /= block[output.scale] if output.scale else 1
+        table[~np.isfinite(table)] = np.nan
+        return cls(chosen, block["features"][:-1].T, table[0], table[1])
 
-    def for_general_network(self) -> "Lessons":
-        """White dwarfs teach it their type alone."""
-        truth = self.truth.copy()
-        is_remnant = truth[:, network.TYPES][:, StarType.WHITE_DWARF] == 1
-        truth[is_remnant, : network.TYPES.start] = np.nan
-        return Lessons(self.features, truth)
-
-    def quantities_only(self) -> "Lessons":
-        return Lessons(self.features, self.truth[:, : network.TYPES.start].copy())
-
-
-@dataclass(frozen=True)
-class FittedNetwork:
-    """scikit-learn's estimators, from which the shipped arrays are made."""
-
-    scaler: StandardScaler
-    perceptron: MLPRegressor
-
-    def predict(self, features: Floats) -> Floats:
-        return _outputs(self.perceptron.predict(self.scaler.transform(features)))
-
-    def to_network(self) -> Network:
-        weights = [np.array(w, float) for w in self.perceptron.coefs_]
-        biases = [np.array(b, float) for b in self.perceptron.intercepts_]
-        weights[0] /= self.scaler.scale_[:, np.newaxis]
-        biases[0] -= self.scaler.mean_ @ weights[0]
-        weights[-1] *= _SCALES[: len(biases[-1])]
-        biases[-1] = _outputs(biases[-1])
-        # Weights of dead units decay into subnormal numbers, which are very slow.
-        return fold_biases([np.where(np.abs(w) < 1e-9, 0, w) for w in weights], biases)
+    def rows(self, index: Values) -> "TrainingSet":
+        arrays = (self.features, self.truth, self.centre)
+        return TrainingSet(self.heads, *(array[index] for array in arrays))
 
 
 def fit_network(
-    lessons: Lessons, hidden: tuple[int, ...], steps: int, seed: int
-) -> FittedNetwork:
-    """Fit quantiles and probabilities together.
+    data: TrainingSet, hidden: Sequence[int], steps: int, seed: int
+) -> Network:
+    """Minimise pinball losses and cross-entropies together, on rows in random order."""
+    # With more threads the rounding, and so the model, would vary with the cores.
+    os.environ["NPROC"] = "1"
+    import jax
+    import optax
 
-    `MLPRegressor` knows only the squared error. Its gradient towards the target
-    "prediction less g" is g, so each step hands it the gradient of our own loss.
-    """
-    scaler = StandardScaler().fit(lessons.features)
-    features = scaler.transform(lessons.features)
-    perceptron = MLPRegressor(
-        hidden_layer_sizes=hidden,
-        alpha=1e-3,
-        batch_size=_BATCH_ROWS,
-        learning_rate_init=1e-6,
-        beta_2=0.99,
-        shuffle=False,
-        random_state=seed,
+    rng = np.random.default_rng(seed)
+    mean, deviation = data.features.mean(0, float), data.features.std(0, float) + 1e-6
+    gain, start = _output_scales(data)
+    sizes = (len(mean), *hidden, len(gain))
+    layers = [
+        (rng.normal(0, (2 / a) ** 0.5, (a, b)).astype("f"), np.zeros(b, "f"))
+        for a, b in pairwise(sizes)
+    ]
+    layers[-1][0][...] *= 0.05
+    warm = max(steps // 50, 1)
+    schedule = optax.join_schedules(
+        [
+            optax.linear_schedule(0, _PEAK_LEARNING_RATE, warm),
+            optax.polynomial_schedule(_PEAK_LEARNING_RATE, 0, 1.5, steps - warm),
+        ],
+        [warm],
     )
-    starts = np.random.default_rng(seed).integers(
-        len(features) - _STEP_ROWS, size=steps
-    )
-    with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
-        blank = np.zeros_like(lessons.truth[:_BATCH_ROWS])
-        perceptron.partial_fit(features[:_BATCH_ROWS], blank)
-        for step, start in enumerate(starts):
-            rate = _PEAK_LEARNING_RATE * min((step + 1) / 40, 1 - step / steps)
-            # scikit-learn has no public schedule for Adam.
-            perceptron._optimizer.learning_rate_init = rate
-            rows = slice(start, start + _STEP_ROWS)
-            raw = perceptron.predict(features[rows])
-            gradient = _gradient(_outputs(raw).T.copy(), lessons.truth[rows].T.copy())
-            perceptron.partial_fit(features[rows], raw - gradient.T)
-    return FittedNetwork(scaler, perceptron)
+    optimiser = optax.contrib.muon(schedule, weight_decay=0.005)
+
+    def loss(layers: Any, signal: Any, truth: Any, centre: Any) -> Any:
+        for weights, biases in layers[:-1]:
+            signal = jax.nn.relu(signal @ weights + biases)
+        outputs = (signal @ layers[-1][0] + layers[-1][1]) * gain + start
+        return _loss(data.heads, gain, outputs, truth, centre)
+
+    @jax.jit
+    def fitted(layers: Any, arrays: Any, firsts: Any) -> Any:
+        def step(state: Any, first: Any) -> Any:
+            batch = (
+                jax.lax.dynamic_slice_in_dim(a, first, _BATCH_ROWS) for a in arrays
+            )
+            gradient = jax.grad(loss)(state[0], *batch)
+            change, memory = optimiser.update(gradient, state[1], state[0])
+            return (optax.apply_updates(state[0], change), memory), None
+
+        return jax.lax.scan(step, (layers, optimiser.init(layers)), firsts)[0][0]
+
+    standard = (data.features - mean.astype("f")) / deviation.astype("f")
+    firsts = np.arange(steps) * _BATCH_ROWS % (len(standard) - _BATCH_ROWS)
+    found = fitted(layers, (standard, data.truth, data.centre), firsts)
+    weights, biases = ([np.array(layer[n], float) for layer in found] for n in (0, 1))
+    weights[0] /= deviation[:, np.newaxis]
+    weights[0][deviation < 1e-4] = 0  # A feature that never varied was never learnt.
+    biases[0] -= mean @ weights[0]
+    weights[-1], biases[-1] = weights[-1] * gain, biases[-1] * gain + start
+    # Weights of dead units decay into subnormal numbers, which are very slow.
+    return fold_biases([np.where(np.abs(w) < 1e-9, 0, w) for w in weights], biases)
 
 
-def _outputs(raw: Floats) -> Floats:
-    count = raw.shape[-1]
-    return raw * _SCALES[:count] + _STARTS[:count]
+def _is_quantity(head: str) -> bool:
+    return head != "star_type" and not head.startswith("is_")
 
 
-def _gradient(outputs: Floats, truth: Floats) -> Floats:
-    """Of pinball losses and cross-entropies; a column for each star."""
-    excess = outputs - truth
-    gradient = np.sign(excess)
-    for row, weight in ((network.MASS, 1.5), (network.RADIUS, 1.0)):
-        widths = np.exp(np.clip(outputs[row + 1 : row + 3], -6, 1))
-        beyond = np.array([excess[row], -excess[row]]) - widths
-        gradient[row + 1 : row + 3] = _TAIL - np.heaviside(beyond, 0)
-        # A miss matters more where the interval is narrow.
-        gradient[row] *= weight * np.clip(np.sqrt(0.06 / widths.sum(axis=0)), 0.3, 1.7)
-    gradient[network.TEFF] *= 0.25
-    gradient[network.EXTINCTION] *= 0.1
-    if len(outputs) == network.OUTPUTS:
-        types, natures = network.TYPES, slice(network.YOUNG, None)
-        gradient[types] = 2 * (softmax(outputs[types], axis=0) - truth[types])
-        gradient[natures] = 3 * (expit(outputs[natures]) - truth[natures])
-    return np.where(np.isnan(gradient), np.float32(0), gradient)
+def _output_scales(data: TrainingSet) -> Floats:
+    """A gain and a start for each output, so that what is fitted is near 1 in size."""
+    scales: list[tuple[float, float]] = []
+    for (head, rows), truth in zip(data.heads.items(), data.truth.T, strict=True):
+        values = truth[:200_000][~np.isnan(truth[:200_000])]
+        if not _is_quantity(head):
+            scales += [(2, 0 if rows > 1 else -3)] * rows
+        elif not len(values):
+            scales += [(0, 0)] * rows
+        else:
+            low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
+            spread = (high - low) / 2.5 + 0.01
+            scales += [(0.5 * spread, median), *[(0.7, np.log(spread))] * (rows - 1)]
+    return np.array(scales, np.float32).T
+
+
+def _loss(
+    heads: Mapping[str, int], gain: Floats, outputs: Any, truth: Any, centre: Any
+) -> Any:
+    import jax
+    import jax.numpy as jnp
+    import optax
+
+    def pinball(excess: Any, level: float) -> Any:
+        return jnp.maximum(level * excess, (level - 1) * excess)
+
+    total, row, fixed = 0.0, 0, jax.lax.stop_gradient
+    for column, (head, rows) in enumerate(heads.items()):
+        own, is_known = outputs[:, row : row + rows], ~jnp.isnan(truth[:, column])
+        target = jnp.where(is_known, truth[:, column], 0)
+        importance = _IMPORTANCE.get(head, 0.25)
+        if head == "star_type":
+            labels = jax.nn.one_hot(target.astype(int), rows)
+            losses = optax.softmax_cross_entropy(own, labels)
+            losses += _LOGIT_PENALTY * (own * own).sum(axis=1)
+        elif not _is_quantity(head):
+            losses = optax.sigmoid_binary_cross_entropy(own[:, 0], target)
+            importance = _ODDS_IMPORTANCE
+        elif rows == 1:
+            losses = pinball(target - own[:, 0], 0.5) / (gain[row] + 1e-6)
+        else:
+            below, above = jnp.exp(jnp.clip(own[:, 1:], -7, 3)).T
+            given = centre[:, column]
+            excess = target - jnp.where(jnp.isnan(given), fixed(own[:, 0]), given)
+            # In units of the interval, so that precise stars count as much as others.
+            losses = pinball(target - own[:, 0], 0.5) / fixed(0.5 * (below + above))
+            losses += pinball(excess + below, _TAIL) / fixed(below)
+            losses += pinball(excess - above, 1 - _TAIL) / fixed(above)
+        total += importance * (losses * is_known).mean()
+        row += rows
+    return total

@@ -21,7 +21,7 @@ from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from stellar_dask.callbacks import MapFunction
-from stellar_dask.inference.model_file import model_bytes
+from stellar_dask.inference.model import model_bytes
 from stellar_dask.inference.paper import (
     ALL_INPUTS,
     INPUT_SETS,
@@ -155,6 +155,8 @@ def train_paper_model(
         "name": "paper",
         "recipe": "paper",
         "citations": [CITATION, SOURCES["moya"].credit],
+        "inputs": [*ALL_INPUTS, "teff_gspphot"],
+        "hull_tolerance": 1e-6,
         "stars": len(stars),
         "draws": draws,
         "seed": seed,

@@ -10,21 +10,23 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from stellar_dask.batches import Stars
 from stellar_dask.callbacks import Log, MapFunction
-from stellar_dask.inference import blend
-from stellar_dask.inference.blend import Relations
-from stellar_dask.inference.kernel import COORDINATES, Kernel
-from stellar_dask.inference.model_file import model_bytes, pack_arrays
-from stellar_dask.inference.stack import Experts, Stack
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inference import format1
+from stellar_dask.inference.arrays import Values
+from stellar_dask.inference.model import stack_model_bytes
+from stellar_dask.inference.stack.block import Stack
+from stellar_dask.inference.stack.predictor import StackPredictor
+from stellar_dask.inference.stack.spec import Spec
+from stellar_dask.schema import StarType
 from stellar_dask.training import measured
-from stellar_dask.training.calibration import fit_blend, zero_weights
-from stellar_dask.training.calibration_set import Examples, examples_of, with_photometry
-from stellar_dask.training.networks import Lessons, fit_network
+from stellar_dask.training.calibration import CalibrationSets, fit_level_1
+from stellar_dask.training.calibration_set import calibration_sets, with_photometry
+from stellar_dask.training.networks import TrainingSet, fit_network
 from stellar_dask.training.simulation import grids
-from stellar_dask.training.simulation.observing import placed
+from stellar_dask.training.simulation.observing import catalogue, placed
 from stellar_dask.training.simulation.other_stars import white_dwarfs
-from stellar_dask.training.simulation.physics import Physics
+from stellar_dask.training.simulation.physics import Nature, Physics
 from stellar_dask.training.simulation.population import population
 from stellar_dask.training.sources import SOURCES
 
@@ -57,15 +59,15 @@ class Schedule:
 
 
 _GENERAL = {
-    Evidence.SPECTRUM: Schedule(2_400_000, (95, 63, 63), 15_000),
-    Evidence.PHOTOMETRY: Schedule(2_400_000, (63, 63, 47), 15_000),
-    Evidence.LUMINOSITY: Schedule(2_000_000, (63, 63, 63), 12_000),
-    Evidence.GRAVITY: Schedule(800_000, (47, 47, 47), 4_000),
+    "spectrum": Schedule(2_400_000, (95, 63, 63), 15_000),
+    "photometry": Schedule(2_400_000, (63, 63, 47), 15_000),
+    "luminosity": Schedule(2_000_000, (63, 63, 63), 12_000),
+    "gravity": Schedule(800_000, (47, 47, 47), 4_000),
 }
 _WHITE_DWARF = {
-    **dict.fromkeys(Evidence, Schedule(300_000, (47, 47, 31), 4_000)),
+    **dict.fromkeys(_GENERAL, Schedule(300_000, (47, 47, 31), 4_000)),
     # Nearly every white dwarf comes this way.
-    Evidence.PHOTOMETRY: Schedule(1_200_000, (47, 47, 31), 12_000),
+    "photometry": Schedule(1_200_000, (47, 47, 31), 12_000),
 }
 
 
@@ -84,54 +86,61 @@ def train_default(training: Training, map_tasks: MapFunction, log: Log) -> bytes
     # Reading everything here finds a missing file before any work is spent.
     physics = load_physics(training)
     stars, removed = fitting_stars(training)
-    fit = functools.partial(fit_experts, training)
+    fit = functools.partial(fit_networks, training)
     if training.excluded:
         counts = ", ".join(f"{count:,} of {name}" for name, count in removed.items())
         log(f"Stars left out: {counts}.")
     log(f"Training the networks for {len(_GENERAL)} sets of inputs on simulated stars.")
-    experts = {}
-    for evidence, fitted in map_tasks(fit, list(_GENERAL)):
-        log(f"  {evidence.name.lower()}: done")
-        experts[evidence] = fitted
-    stack = unblended(physics, experts)
+    stack = unfitted(physics)
+    for name, arrays in map_tasks(fit, list(_GENERAL)):
+        log(f"  {name}: done")
+        stack = stack.with_arrays(arrays)
     log(f"Fitting level 1 to {len(stars):,} measured stars.")
     with threadpool_limits(1):
-        examples = measured_examples(training, stack, stars)
-        stack = fit_blend(stack, stars, examples, training.seed)
-    return model_bytes(_card(training, stars, removed), pack_arrays(stack.to_arrays()))
+        sets = measured_sets(training, stack, stars)
+        stack = fit_level_1(stack, stars, sets, training.seed)
+    return stack_model_bytes(_card(training, stars, removed), stack)
 
 
-def fit_experts(training: Training, evidence: Evidence) -> tuple[Evidence, Experts]:
-    """Simulate and observe stars, and fit the two networks of one kind of evidence."""
-    rng = np.random.default_rng([training.seed, evidence])
+@np.errstate(all="ignore")
+def fit_networks(training: Training, name: str) -> tuple[str, dict[str, Values]]:
+    """Simulate and observe stars, and fit the two networks of one input set."""
+    rng = np.random.default_rng([training.seed, list(_GENERAL).index(name)])
     physics = load_physics(training)
-    sequence = physics.atmospheres.dwarf_sequence(physics.dwarfs)
-    networks = []
-    # With more threads the rounding, and so the model, would vary with the cores.
-    with threadpool_limits(1):
-        for schedule, draw, select in (
-            (_GENERAL[evidence], population, Lessons.for_general_network),
-            (_WHITE_DWARF[evidence], white_dwarfs, Lessons.quantities_only),
-        ):
-            size = max(round(schedule.simulated_stars * training.effort), 20_000)
-            stars = placed(physics, draw(physics, size, rng), rng)
-            lessons = select(Lessons.of(evidence, stars, sequence, rng))
-            steps = round(schedule.steps * training.effort)
-            fitted = fit_network(lessons, schedule.hidden, steps, training.seed)
-            networks.append(fitted.to_network())
-    return evidence, Experts(*networks)
+    predictor = StackPredictor(unfitted(physics))
+    arrays: dict[str, Values] = {}
+    for kind, schedule, draw, heads in (
+        ("general", _GENERAL[name], population, None),
+        ("white_dwarf", _WHITE_DWARF[name], white_dwarfs, 4),
+    ):
+        size = max(round(schedule.simulated_stars * training.effort), 20_000)
+        stars = placed(physics, draw(physics, size, rng), rng)
+        whole = predictor.block(Stars(len(stars), catalogue(name, stars, rng)), 0)
+        rows = np.flatnonzero(dict(predictor.input_sets(whole))[name])
+        block, stars = whole.rows(rows, name), stars.iloc[rows]
+        truth = stars.assign(
+            is_young=stars["nature"] == Nature.YOUNG,
+            is_stripped=stars["nature"] == Nature.STRIPPED,
+        ).astype(float)
+        truth[stars["nature"] == Nature.UNREAL] = np.nan
+        if not heads:
+            is_remnant = stars["star_type"] == StarType.WHITE_DWARF
+            truth.loc[is_remnant, ["log_mass", "log_radius", "log_teff", "ag"]] = np.nan
+        truth["is_unreal"] = stars["nature"] == Nature.UNREAL
+        data = TrainingSet.of(block, truth, heads).rows(block["is_in_range"])
+        steps = round(4 * schedule.steps * training.effort)
+        layers = fit_network(data, schedule.hidden, steps, training.seed).layers
+        arrays |= {f"{name}/{kind}/{n}": layer for n, layer in enumerate(layers)}
+    return name, arrays
 
 
-def unblended(physics: Physics, experts: Mapping[Evidence, Experts]) -> Stack:
-    return Stack(
-        sequence=physics.atmospheres.dwarf_sequence(physics.dwarfs),
-        experts={evidence: experts[evidence] for evidence in Evidence},
-        relations=Relations(
-            np.zeros((len(blend.SERVES), blend.RELATION_TERMS), np.float32),
-            Kernel(np.zeros((0, COORDINATES), np.float32), np.zeros(1, np.float32)),
-        ),
-        weights={evidence: zero_weights(evidence) for evidence in Evidence},
-    )
+def unfitted(physics: Physics) -> Stack:
+    spec = Spec.from_json(format1.migrated({"recipe": "default"})["spec"])
+    weights = {
+        f"{name}/weights": np.zeros((2, len(input_set.terms), 13), np.float32)
+        for name, input_set in spec.input_sets.items()
+    }
+    return Stack(spec, weights | physics.atmospheres.dwarf_sequence(physics.dwarfs))
 
 
 def fitting_stars(training: Training) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -144,11 +153,11 @@ def fitting_stars(training: Training) -> tuple[pd.DataFrame, dict[str, int]]:
     return measured.thinned(stars[~is_excluded], training.seed), removed
 
 
-def measured_examples(
+def measured_sets(
     training: Training, stack: Stack, stars: pd.DataFrame
-) -> dict[Evidence, Examples]:
+) -> CalibrationSets:
     rng = np.random.default_rng(training.seed)
-    return examples_of(
+    return calibration_sets(
         stack, with_photometry(stars, load_physics(training).atmospheres, rng), rng
     )
 
@@ -169,7 +178,6 @@ def _card(
     sources = [SOURCES[name] for name in _SOURCES]
     return {
         "name": NAME,
-        "recipe": "default",
         "citations": [METHOD_CITATION, *dict.fromkeys(s.credit for s in sources)],
         "seed": training.seed,
         "effort": training.effort,

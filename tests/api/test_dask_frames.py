@@ -9,7 +9,7 @@ from distributed import Client
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from stellar_dask import StellarDaskError, estimate
-from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.model import load_model
 from tests.runner.support import catalogue
 
 

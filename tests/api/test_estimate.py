@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import stellar_dask
 from stellar_dask import Flag, StellarDaskError, decode_flags, estimate
-from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.model import load_model
 from stellar_dask.schema import ESTIMATE_COLUMNS
 from tests.runner.support import catalogue
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stellar_dask.archive.fetch import fetch
 from stellar_dask.archive.settings import ArchiveSettings
-from stellar_dask.schema import INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS
 
 
 @dataclass

@@ -13,7 +13,8 @@ from astropy.table import MaskedColumn, Table
 from stellar_dask.catalogs.files import describe_file
 from stellar_dask.catalogs.layout import Layout, ReadOptions
 from stellar_dask.catalogs.reader import read_piece, survey
-from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import Flag, Status
 
 
 def options(**changes):

@@ -1,6 +1,6 @@
 import pytest
 
-from stellar_dask.inference.model_file import model_from_bytes
+from stellar_dask.inference.model import model_from_bytes
 from stellar_dask.training.measured import paper_stars
 from stellar_dask.training.paper import train_paper_model
 from tests.support import shared

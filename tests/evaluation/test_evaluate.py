@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from astropy import units
 from astropy.table import QTable
+from stellar_dask.inference.verdict import blank_estimates
 
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, ResultError
 from stellar_dask.evaluation.evaluate import evaluate_table, evaluation_files
 from stellar_dask.evaluation.report_files import open_report_folder
 from stellar_dask.inference.model import Model
-from stellar_dask.inference.verdict import blank_estimates
 from stellar_dask.schema import Route, StarType, Status
 from tests.support import cli
 

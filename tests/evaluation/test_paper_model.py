@@ -13,7 +13,7 @@ import skops.io
 
 from stellar_dask.batches import NO_CODE, Stars
 from stellar_dask.errors import ModelError, SettingsError
-from stellar_dask.inference.model_file import model_bytes, model_from_bytes
+from stellar_dask.inference.model import model_bytes, model_from_bytes
 from stellar_dask.inference.paper import (
     ALL_INPUTS,
     INPUT_SETS,

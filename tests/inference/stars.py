@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.schema import PARALLAX_OFFSET_MAS, VALUE_COLUMNS, StarType
+from stellar_dask.inference.model import load_model
+from stellar_dask.schema import VALUE_COLUMNS, StarType
 from stellar_dask.training.calibration_set import estimates_of
 from tests.support import shared
 
@@ -20,11 +20,11 @@ SOLAR_TWIN = {
 }
 
 
-def estimate(rows, offset=PARALLAX_OFFSET_MAS):
+def estimate(rows, offset=None):
     return estimates_of(load_model().predictor, pd.DataFrame(rows), offset)
 
 
-def one(base=None, offset=PARALLAX_OFFSET_MAS, **inputs):
+def one(base=None, offset=None, **inputs):
     return estimate([{**(base or {}), **inputs}], offset).iloc[0]
 
 

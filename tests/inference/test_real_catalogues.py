@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.inference.readings import INPUTS
+from stellar_dask.inference.model import load_model
 from stellar_dask.schema import VALUE_COLUMNS, StarType
 from stellar_dask.training.simulation.physics import physical_type
 from tests.inference.stars import SOLAR_TWIN, assert_sound, estimate, gaia_file
@@ -112,7 +112,9 @@ NUMBERS = st.one_of(
         [SOLAR_TWIN, {"teff": 4800, "luminosity": 40}, {"teff": 6000, "logg": 4}]
     ),
     st.lists(
-        st.dictionaries(st.sampled_from(sorted(INPUTS)), NUMBERS, max_size=4),
+        st.dictionaries(
+            st.sampled_from(sorted(load_model().predictor.inputs)), NUMBERS, max_size=4
+        ),
         min_size=1,
         max_size=8,
     ),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from stellar_dask.batches import Stars
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.inference.readings import INPUTS
-from stellar_dask.schema import INPUT_COLUMNS, Flag, Status
+from stellar_dask.inference.model import load_model
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import Flag, Status
 from tests.inference.stars import SOLAR_TWIN, one, width
 
 NAN = np.nan
@@ -187,4 +187,4 @@ def test_caveats_are_flagged(change, flag):
 
 
 def test_the_model_asks_only_for_columns_of_the_schema():
-    assert INPUT_COLUMNS.keys() >= INPUTS
+    assert INPUT_COLUMNS.keys() >= load_model().predictor.inputs

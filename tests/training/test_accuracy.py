@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inference.model import load_model
 from stellar_dask.training import cross_validation, measured
 from stellar_dask.training.calibration_set import estimates_of
 from stellar_dask.training.cross_validation import (
@@ -59,8 +58,9 @@ def test_the_shipped_model_was_fitted_to_no_benchmark_star(training):
 def test_the_recipe_still_gives_the_shipped_level_1(training):
     refits = Refits.of(training)
     again = refits.predictor(pd.Series(True, refits.stars.index)).stack
-    for evidence, weights in load_model().predictor.stack.weights.items():
-        np.testing.assert_allclose(again.weights[evidence], weights, atol=0.02)
+    for name, weights in load_model().predictor.stack.arrays.items():
+        if name.endswith("/weights"):
+            np.testing.assert_allclose(again.arrays[name], weights, atol=0.02)
 
 
 def test_cross_validation_on_the_papers_stars(training):
@@ -97,10 +97,10 @@ def test_eclipsing_binaries_left_out_of_training(training):
     assert mass.mard <= 8.5
 
 
-@pytest.mark.parametrize("evidence", Evidence)
-def test_intervals_and_probabilities_hold_on_fresh_simulated_stars(training, evidence):
+@pytest.mark.parametrize("input_set", load_model().predictor.stack.spec.input_sets)
+def test_intervals_and_probabilities_hold_on_fresh_simulated_stars(training, input_set):
     trial = cross_validation.simulated_trial(
-        training, load_model().predictor, evidence, 40_000
+        training, load_model().predictor, input_set, 40_000
     )
     for quantity in ("mass", "radius"):
         assert (

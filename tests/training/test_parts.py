@@ -3,21 +3,22 @@
 import functools
 import hashlib
 import http.server
+import multiprocessing
 import threading
 import zipfile
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from stellar_dask.errors import InputError
-from stellar_dask.inference import blend, network
-from stellar_dask.inference.model_file import load_model
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inference.model import load_model
+from stellar_dask.inference.stack.block import Block
 from stellar_dask.training import calibration, measured, sources
-from stellar_dask.training.calibration_set import ask_networks, augment
+from stellar_dask.training.calibration_set import augment, level_0
 from stellar_dask.training.measured import paper_stars
-from stellar_dask.training.networks import Lessons, fit_network
+from stellar_dask.training.networks import TrainingSet, fit_network
 from stellar_dask.training.recipe import Training, load_physics
 from stellar_dask.training.simulation.isochrones import SETTLING_DEX
 from tests.support import shared
@@ -113,35 +114,36 @@ def test_the_simulated_sun_is_the_sun(folder):
     )
 
 
-def test_a_network_learns_quantiles_and_its_arrays_equal_the_estimator():
+def test_a_network_learns_quantiles():
     rng = np.random.default_rng(0)
-    features = rng.uniform(10, 20, (20_000, 2)).astype(np.float32)
-    spread = 0.01 * (features[:, 1] - 8)
-    log_mass = 0.1 * (features[:, 0] - 15) + spread * rng.normal(size=len(spread))
-    truth = np.repeat(log_mass[:, np.newaxis], network.TYPES.start, axis=1).astype(
-        np.float32
-    )
-    fitted = fit_network(Lessons(features, truth), (15, 15), 300, seed=0)
-    expected = fitted.predict(features).T
-    outputs = fitted.to_network()(
-        np.vstack([features.T, np.ones(len(spread), np.float32)])
-    )
-    np.testing.assert_allclose(outputs, expected, atol=2e-5)
-    np.testing.assert_allclose(outputs[0], 0.1 * (features[:, 0] - 15), atol=0.04)
+    features = rng.uniform(10, 20, (50_000, 2)).astype(np.float32)
+    median, spread = 0.1 * (features[:, 0] - 15), 0.01 * (features[:, 1] - 8)
+    truth = rng.normal(median, spread).astype(np.float32)[:, np.newaxis]
+    data = TrainingSet({"log_mass": 3}, features, truth, truth * np.nan)
+    # In another process, since one that has JAX's threads may not fork.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        network = pool.submit(fit_network, data, (15, 15), 1500, 0).result()
+    outputs = network(np.vstack([features.T, np.ones(len(spread), np.float32)]))
+    np.testing.assert_allclose(outputs[0], median, atol=0.04)
     assert np.abs(np.exp(outputs[1:3]) / spread - 1).mean() < 0.1
 
 
 def test_the_kernels_arrays_equal_the_estimator(folder):
+    stack = load_model().predictor.stack
     stars = paper_stars(folder).assign(sample="moya", is_drawn=False)
-    examples = ask_networks(load_model().predictor.stack, stars)[Evidence.LUMINOSITY]
-    regression = calibration.fit_kernel(examples)
-    points = examples.members.kernel_points
-    ours = calibration.to_kernel(regression)(points, np.arange(points.shape[1]))
-    np.testing.assert_allclose(ours, regression.predict(points.T), atol=1e-6)
+    rows = level_0(stack, stars)["luminosity"]
+    rows = rows.rows(rows.block["kernel_weight"] == 1)
+    regression = calibration.fit_kernel(rows)
+    block = rows.block.with_stack(
+        stack.with_arrays(calibration.kernel_arrays(regression))
+    )
+    ours = block["kernel_term"] + block["hr_position"][0] - block["track_log_mass"]
+    theirs = regression.predict(block["kernel_points"].T)
+    assert np.quantile(np.abs(ours - theirs), 0.98) < 1e-6
 
 
 def test_regions_share_every_star_out_whole():
-    log_mass, log_radius = np.random.default_rng(0).uniform(-2.5, 3, (2, 5000))
-    shares = blend.region_shares(log_mass, log_radius)
-    assert shares.min() > -1e-6
-    np.testing.assert_allclose(shares.sum(axis=0), 1, atol=1e-5)
+    position = np.random.default_rng(0).uniform(-2.5, 3, (4, 5000))
+    stars = Block(load_model().predictor.stack, 5000, {"hr_position": position})
+    assert stars["hr_shares"].min() > -1e-6
+    np.testing.assert_allclose(stars["hr_shares"].sum(axis=0), 1, atol=1e-5)

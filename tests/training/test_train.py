@@ -4,7 +4,7 @@ import pytest
 
 from stellar_dask.cli.train import Recipe, train
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.model import load_model
 from stellar_dask.training.calibration_set import estimates_of
 from stellar_dask.training.recipe import Training, train_default
 from tests.inference.stars import gaia_file

@@ -25,20 +25,9 @@ from stellar_dask.catalogs.columns.units import (
 )
 from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions, Step, Term
 from stellar_dask.errors import InputError
-from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, INPUT_COLUMNS, POSITION_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS, sufficient_sets, with_names
+from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, POSITION_COLUMNS
 
-_TEMPERATURES = {"teff", "teff_gspphot"}
-# A table needs one input from each group of any one of these.
-_SUFFICIENT = {
-    "teff with luminosity": (_TEMPERATURES, {"luminosity"}),
-    "your own teff with logg": ({"teff"}, {"logg"}),
-    "phot_g_mean_mag with a colour (bp_rp) or a temperature, and a parallax or a "
-    "distance": (
-        {"phot_g_mean_mag"},
-        {"bp_rp", *_TEMPERATURES},
-        {"parallax", "distance"},
-    ),
-}
 _RESEMBLANCES = {
     "luminosity": "lum|^l$",
     "teff": "teff|temp|^t$",
@@ -68,7 +57,7 @@ def require_sufficient(
     schema: pa.Schema,
     options: ReadOptions,
 ) -> None:
-    if _sets_within(inputs):
+    if sufficient_sets(inputs):
         return
     found = [
         step.name if step.formula == step.name else f"{step.name} ({step.formula})"
@@ -84,18 +73,11 @@ def require_sufficient(
         *absent,
         f"Recognised: {', '.join(found) or 'none'}.",
         f"Its columns: {listing(schema.names)}.",
-        f"Any one of these would do: {'; '.join(_sets_within(options.wanted))}.",
+        "Any one of these would do:",
+        *(f"  {with_names(words)}" for words in sufficient_sets(options.wanted)),
         _advice(steps, schema.names, options.wanted - inputs),
     ]
     raise InputError("\n".join(lines))
-
-
-def _sets_within(inputs: frozenset[str]) -> list[str]:
-    return [
-        words
-        for words, groups in _SUFFICIENT.items()
-        if all(inputs & group for group in groups)
-    ]
 
 
 def listing(columns: Sequence[str]) -> str:

@@ -13,7 +13,8 @@ from stellar_dask.catalogs.columns import names
 from stellar_dask.catalogs.columns.names import Catalogue, Rule, key
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.schema import IDENTITY_COLUMNS, INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import IDENTITY_COLUMNS
 
 _SUFFIX_UNITS = {unit.lower(): unit for unit in names.UNIT_SUFFIXES.split()}
 _BRACKETED_UNIT = re.compile(r"(.+?)\s*(?:\((.*)\)|\[(.*)\])")

@@ -9,11 +9,10 @@ from stellar_dask.catalogs.cells import Mask
 from stellar_dask.catalogs.columns.units import Numbers
 from stellar_dask.catalogs.layout import Operation, Step
 from stellar_dask.errors import InputError
-from stellar_dask.schema import INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS, INPUTS
 
 FEWEST_VALUES = 3  # Fewer odd values than this are bad rows, not a bad column.
-# Beyond the Sun, and short of the next star.
-_EMPTY_SPACE = {"distance": (1e-4, 1.0), "parallax": (1100.0, 1e7)}
+_EMPTY_SPACE = {name: each.gap for name, each in INPUTS.items() if any(each.gap)}
 # Within d parsecs lie about 0.4 d³ stars and brown dwarfs.
 _MOST_STARS_PER_PC3 = 1.5
 _NEIGHBOURHOOD_PC = 6.0
@@ -41,7 +40,7 @@ _SYMPTOMS = (
     Symptom("luminosity", 1e18, np.inf, "in W (or in erg/s)", "W", fewest=1),
     Symptom("logg", 11, np.inf, "gravities, not their logarithms", "cm/s2"),
     Symptom("feh", 5, np.inf, "absolute abundances, not relative to the Sun's"),
-    Symptom("parallax", 1100, np.inf, "in microarcseconds", "uas"),
+    Symptom("parallax", INPUTS["parallax"].gap[0], np.inf, "in microarcseconds", "uas"),
     Symptom("parallax_error", 0, 5e-4, "in arcseconds, like the parallax", "arcsec"),
     Symptom("distance", 1e-5, 1.25, _NOT_PARSECS, "kpc"),
     Symptom("distance", 1e8, np.inf, "in metres or another small unit", "m"),

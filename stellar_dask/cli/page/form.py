@@ -3,50 +3,25 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from stellar_dask.api.star import mistakes
 from stellar_dask.catalogs.cells import NUMBER
+from stellar_dask.inputs import GAIA, INPUTS, SIGHT_LINE, USERS
 
 _NUMBER = re.compile(NUMBER, re.ASCII)
 # A comma with three digits after it may part thousands, so that is never guessed.
 _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
-@dataclass(frozen=True)
-class Field:
-    """An input, named as in the schema."""
-
-    name: str
-    label: str
-    unit: str
-    has_error: bool = False
-
-
 GROUPS = {
-    "Your measurements": (
-        Field("teff", "Temperature", "K", has_error=True),
-        Field("luminosity", "Luminosity", "solar", has_error=True),
-        Field("logg", "log g", "cgs", has_error=True),
-        Field("feh", "[Fe/H]", "dex", has_error=True),
-    ),
-    "Gaia's observables": (
-        Field("phot_g_mean_mag", "G", "mag"),
-        Field("bp_rp", "BP \N{MINUS SIGN} RP", "mag"),
-        Field("parallax", "Parallax", "mas", has_error=True),
-    ),
-    "Distance and dust, if known": (
-        Field("distance", "Distance", "pc", has_error=True),
-        Field("av", "Extinction, V", "mag", has_error=True),
-        Field("ra", "RA", "deg"),
-        Field("dec", "Dec", "deg"),
-    ),
+    title: [each for each in INPUTS.values() if each.group == title]
+    for title in (USERS, GAIA, SIGHT_LINE)
 }
 NAMES = [
     name
-    for fields in GROUPS.values()
-    for field in fields
-    for name in (field.name, f"{field.name}_error")[: 1 + field.has_error]
+    for group in GROUPS.values()
+    for each in group
+    for name in filter(None, (each.name, each.error_name))
 ]
 
 

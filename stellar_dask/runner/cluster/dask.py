@@ -17,8 +17,7 @@ from distributed.comm.core import CommClosedError
 from stellar_dask import __version__
 from stellar_dask.callbacks import Item, Log, Outcome
 from stellar_dask.errors import ClusterError
-from stellar_dask.inference.model import Model
-from stellar_dask.inference.model_file import model_from_bytes
+from stellar_dask.inference.model import Model, model_from_bytes
 from stellar_dask.runner.cluster.executor import POLL_SECONDS, Workers, next_done
 from stellar_dask.runner.cluster.worker import cache_model
 

@@ -10,10 +10,10 @@ from scipy.ndimage import gaussian_filter1d, map_coordinates
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import SplineTransformer
 
-from stellar_dask.inference.arrays import Curves, Values, ramp
+from stellar_dask.inference.arrays import Values, ramp
 from stellar_dask.inference.physics import log_luminosity_of
-from stellar_dask.inference.sequence import COLOUR_RANGE, LOG_TEFF_RANGE, DwarfSequence
 from stellar_dask.training.simulation import grids
+from stellar_dask.training.simulation.grids import COLOUR_RANGE, LOG_TEFF_RANGE
 
 _LOG_TEFF = np.linspace(*LOG_TEFF_RANGE, 581)
 _LOGG = np.linspace(-0.5, 5.5, 7)
@@ -85,7 +85,7 @@ class Atmospheres:
         g, bp, rp = self.law.loc[["kG", "kBP", "kRP"]].to_numpy() @ np.array(powers)
         return g * av, (bp - rp) * av
 
-    def dwarf_sequence(self, dwarfs: pd.DataFrame) -> DwarfSequence:
+    def dwarf_sequence(self, dwarfs: pd.DataFrame) -> dict[str, Values]:
         """Smooth reference curves, for the features."""
         sized = dwarfs.dropna(subset="log_radius")
         log_radius = np.interp(_LOG_TEFF, sized["log_teff"], sized["log_radius"])
@@ -103,10 +103,10 @@ class Atmospheres:
             np.interp(colours, rising, y[span]) for y in (_LOG_TEFF, *by_teff[1:])
         ]
         smooth = gaussian_filter1d(by_colour, 1.5, mode="nearest")
-        return DwarfSequence(
-            Curves(*COLOUR_RANGE, smooth.astype(np.float32)),
-            Curves(*LOG_TEFF_RANGE, by_teff.astype(np.float32)),
-        )
+        return {
+            "sequence/by_colour": smooth.astype(np.float32),
+            "sequence/by_log_teff": by_teff.astype(np.float32),
+        }
 
 
 def _mesh() -> tuple[Values, ...]:

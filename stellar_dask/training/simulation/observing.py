@@ -4,13 +4,9 @@ import numpy as np
 import pandas as pd
 from astropy.coordinates import SkyCoord
 
-from stellar_dask.inference import dust
 from stellar_dask.inference.arrays import LN_10, Values, ramp
-from stellar_dask.inference.features import GSPPHOT_TEFF_ERROR
 from stellar_dask.inference.physics import SUN_LOGG, log_luminosity_of, logg_of
-from stellar_dask.inference.readings import MEASUREMENTS, typical_parallax_error_mas
-from stellar_dask.inference.sight import LARGEST_AV, PARALLAX_FLOOR_MAS
-from stellar_dask.inference.triage import Evidence
+from stellar_dask.inputs import INPUTS
 from stellar_dask.training.simulation.physics import Physics, Rng
 
 Columns = dict[str, Values]
@@ -44,7 +40,7 @@ def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
     sine = -height[kept] * np.log1p(-rng.random(size) * within[kept]) / distance
 
     scatter = np.interp(sine, [0, 0.2], [0.6, 0.45])
-    av = dust.expected_av(distance, sine) * np.exp(scatter * _heavy_tailed(size, rng))
+    av = _layer_av(distance, sine) * np.exp(scatter * _heavy_tailed(size, rng))
     av += _BUBBLE_AV_PER_PC * np.fmin(distance, 60) * rng.lognormal(0, 0.6, size)
     # The largest cool stars make dust of their own.
     av += ramp(stars["log_radius"].to_numpy(), 2.1, 2.8) * rng.exponential(1, size)
@@ -52,7 +48,7 @@ def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
     av += (rng.random(size) < 0.01 * ramp(distance, 100, 200)) * rng.exponential(
         2, size
     )
-    av = np.fmin(av, LARGEST_AV)
+    av = np.fmin(av, 12)
     ag, excess = physics.atmospheres.reddening(stars["log_teff"].to_numpy(), av)
     absolute_g, colour, has_companion = _with_companions(physics, stars, rng)
     sky = SkyCoord(
@@ -71,12 +67,12 @@ def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
     )
 
 
-def catalogue(evidence: Evidence, stars: pd.DataFrame, rng: Rng) -> Columns:
+def catalogue(input_set: str, stars: pd.DataFrame, rng: Rng) -> Columns:
     """Input columns for placed stars, with optional inputs hidden at random."""
     size = len(stars)
-    if evidence is Evidence.PHOTOMETRY:
+    if input_set == "photometry":
         columns = _gaia(stars, 0.2, rng)
-    elif evidence is Evidence.SPECTRUM:
+    elif input_set == "spectrum":
         columns = _gaia(stars, 0.5, rng) | _spectrum(stars, rng)
         _hide(columns, "bp_rp", rng.random(size) < 0.15)
         _hide(columns, "teff", rng.random(size) < 0.15)
@@ -85,13 +81,13 @@ def catalogue(evidence: Evidence, stars: pd.DataFrame, rng: Rng) -> Columns:
         columns["bp_rp"] += is_wrong * rng.normal(0, 0.8, size)
     else:
         columns = _spectrum(stars, rng)
-    if evidence is Evidence.LUMINOSITY:
+    if input_set == "luminosity":
         log_teff = stars["log_teff"].to_numpy()
         log_luminosity = log_luminosity_of(stars["log_radius"].to_numpy(), log_teff)
         columns |= _measured("luminosity", 10**log_luminosity, 0.01, rng)
-    if evidence is not Evidence.PHOTOMETRY:
+    if input_set != "photometry":
         _hide(columns, "feh", rng.random(size) < 0.35)
-    if evidence in (Evidence.SPECTRUM, Evidence.LUMINOSITY):
+    if input_set in ("spectrum", "luminosity"):
         _hide(columns, "logg", rng.random(size) < 0.5)
     return {name: values.astype(np.float32) for name, values in columns.items()}
 
@@ -140,7 +136,7 @@ def _gaia(stars: pd.DataFrame, share_with_av: float, rng: Rng) -> Columns:
         "bp_rp": _colour(g_mag, stars["bp_rp"].to_numpy(), rng)
         + rng.normal(0, 0.06 * saturation),
         "ag_gspphot": np.fmax(gspphot_av, 0) * stars["ag"].to_numpy() / av,
-        "teff_gspphot": teff * np.exp(GSPPHOT_TEFF_ERROR * _heavy_tailed(size, rng)),
+        "teff_gspphot": teff * np.exp(0.04 * _heavy_tailed(size, rng)),
         **_astrometry(stars, rng),
         **_measured("av", av, 0.02, rng),
     }
@@ -174,12 +170,12 @@ def _astrometry(stars: pd.DataFrame, rng: Rng) -> Columns:
     ruwe = np.where(
         wobbles, 1.2 + rng.exponential(1.5, size), rng.normal(1.02, 0.06, size)
     )
-    error = typical_parallax_error_mas(stars["g_mag"].to_numpy())
+    error = 0.02 + 0.5 * 10 ** (0.33 * (stars["g_mag"].to_numpy() - 20))
     error *= np.exp(rng.normal(-0.1, 0.4, size))
     # Some parallaxes come from other surveys, or from poor fits.
     is_poor = rng.random(size) < 0.15
     error = np.where(is_poor, 1000 / distance * rng.uniform(0, 0.2, size), error)
-    scatter = np.hypot(error * np.clip(ruwe / 1.4, 1, 3), PARALLAX_FLOOR_MAS)
+    scatter = np.hypot(error * np.clip(ruwe / 1.4, 1, 3), 0.01)
     columns = {
         "parallax": rng.normal(1000 / distance, scatter),
         "parallax_error": error,
@@ -198,17 +194,18 @@ def _spectrum(stars: pd.DataFrame, rng: Rng) -> Columns:
         **_measured("logg", logg, 0.004, rng),
         **_measured("feh", stars["feh"].to_numpy(), 0.03, rng),
     }
-    columns["logg"] = np.clip(columns["logg"], *MEASUREMENTS["logg"].possible)
+    columns["logg"] = np.clip(columns["logg"], *INPUTS["logg"].possible)
     return columns
 
 
 def _measured(name: str, truth: Values, floor: float, rng: Rng) -> Columns:
     """A value and its quoted error. `floor` is the error that nobody quotes."""
-    size, kind = len(truth), MEASUREMENTS[name]
-    usual = kind.typical_error * np.exp(rng.normal(-0.3, 0.6, size))
-    any_size = np.exp(rng.uniform(np.log(floor / 8), np.log(kind.largest_error), size))
+    size, kind = len(truth), INPUTS[name].uncertainty
+    assert kind
+    usual = kind.typical * np.exp(rng.normal(-0.3, 0.6, size))
+    any_size = np.exp(rng.uniform(np.log(floor / 8), np.log(kind.largest), size))
     is_any = rng.random(size) < (0.6 if name == "logg" else 0.3)
-    error = np.fmin(np.where(is_any, any_size, usual), 0.999 * kind.largest_error)
+    error = np.fmin(np.where(is_any, any_size, usual), 0.999 * kind.largest)
     noise = np.hypot(error, floor) * 0.9 * _heavy_tailed(size, rng)
     if not kind.is_relative:
         return {name: truth + noise, f"{name}_error": error}
@@ -222,3 +219,11 @@ def _heavy_tailed(size: int, rng: Rng, freedom: int = 6) -> Values:
 
 def _hide(columns: Columns, name: str, rows: Values) -> None:
     columns[name] = np.where(rows, np.nan, columns[name])
+
+
+def _layer_av(distance_pc: Values, sine_latitude: Values) -> Values:
+    climb = np.fmax(sine_latitude, 0.005) / 125
+    column_pc = np.exp(-60 * climb) - np.exp(-climb * np.clip(distance_pc, 60, 5000))
+    return np.asarray(
+        7e-4 * column_pc / climb * (1 + 0.6 * np.exp(-sine_latitude / 0.06))
+    )

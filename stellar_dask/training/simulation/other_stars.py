@@ -6,12 +6,12 @@ from scipy.interpolate import CubicSpline, RegularGridInterpolator
 
 from stellar_dask.inference.arrays import Values
 from stellar_dask.inference.physics import SUN_LOG_TEFF, SUN_LOGG, log_mass_of
-from stellar_dask.inference.sequence import (
+from stellar_dask.schema import StarType
+from stellar_dask.training.simulation.grids import (
     COLOUR_RANGE,
     LOG_RADIUS_RANGE,
     LOG_TEFF_RANGE,
 )
-from stellar_dask.schema import StarType
 from stellar_dask.training.simulation.physics import Nature, Physics, Rng, star_table
 
 # Numbers for each hydrogen-burning star above 0.09 solar masses.

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from stellar_dask.catalogs.columns.mapping import plan_from_units
 from stellar_dask.catalogs.reader import column_uses
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.schema import INPUT_COLUMNS, Flag
+from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.schema import Flag
 from tests.catalogs.samples import options, read_text
 
 GAIA = "parallax,phot_g_mean_mag,bp_rp"

@@ -255,7 +255,7 @@ def test_plain_files_need_neither_pandas_nor_astropy(tmp_path, name):
     script = """
 import sys
 from stellar_dask.catalogs import layout, reader
-from stellar_dask.schema import INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS
 options = layout.ReadOptions(frozenset(INPUT_COLUMNS), keep=("visits",))
 assert reader.read_table(sys.argv[1], options).stars.rows == 300
 print(*{"pandas", "astropy"} & set(sys.modules))

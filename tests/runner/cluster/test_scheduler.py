@@ -10,7 +10,7 @@ import trustme
 from distributed import Client
 
 from stellar_dask.errors import ClusterError
-from stellar_dask.inference.model_file import load_model
+from stellar_dask.inference.model import load_model
 from stellar_dask.runner.cluster import dask
 from stellar_dask.runner.cluster.executor import open_workers
 from stellar_dask.runner.cluster.settings import ClusterSettings

@@ -1,25 +1,16 @@
-"""A fitted perceptron as plain arrays, and the meaning of its outputs."""
+"""A fitted perceptron as plain arrays."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from stellar_dask.batches import Floats
-from stellar_dask.schema import StarType
+from stellar_dask.inference.arrays import Values
 
-# Rows of every network's output. A quantity takes three: its median in dex, then the
-# natural logarithms of the distances to its 16th and 84th percentiles.
-MASS, RADIUS = 0, 3
-TEFF, EXTINCTION = 6, 7
-TYPES = slice(8, 8 + len(StarType))
-# Log odds that the star is still contracting, is a hot subdwarf, or is no star.
-YOUNG, STRIPPED, UNREAL = range(TYPES.stop, TYPES.stop + 3)
-OUTPUTS = UNREAL + 1
-
-# Every product has a multiple of this many columns, so that a star meets the same
-# BLAS kernel, and gets the same rounding, whatever stars come with it.
-COLUMN_MULTIPLE = 64
+# BLAS multiplies matrices this narrow without threads, and without first copying them.
+_STRIP_COLUMNS = 64
 _COLUMNS_IN_CACHE = 1024
 
 
@@ -27,14 +18,12 @@ _COLUMNS_IN_CACHE = 1024
 class Network:
     """ReLU layers. Biases are folded in: each layer's last input is a constant 1."""
 
-    layers: tuple[Floats, ...]
+    layers: tuple[Values, ...]
 
     def __call__(self, features: Floats) -> Floats:
         """Outputs for features with a column for each star and a last row of ones."""
         stars = features.shape[1]
-        if spare := -stars % COLUMN_MULTIPLE:
-            features = np.pad(features, ((0, 0), (0, spare)))
-        outputs = np.empty((len(self.layers[-1]), stars + spare), np.float32)
+        outputs = np.empty((len(self.layers[-1]), stars + -stars % _STRIP_COLUMNS), "f")
         for start in range(0, stars, _COLUMNS_IN_CACHE):
             columns = slice(start, start + _COLUMNS_IN_CACHE)
             signal = _strips(features[:, columns])
@@ -42,25 +31,26 @@ class Network:
             for layer in self.layers[:-1]:
                 signal = layer @ signal
                 flat = signal.reshape(-1)
-                np.maximum(flat, _zeros(flat.size), out=flat)
+                np.maximum(flat, _zeros(len(layer))[: flat.size], out=flat)
             np.matmul(self.layers[-1], signal, out=_strips(outputs[:, columns]))
         return outputs[:, :stars]
 
 
 def _strips(matrix: Floats) -> Floats:
-    """A view as narrow matrices, which BLAS multiplies without first copying them."""
-    return matrix.reshape(len(matrix), -1, COLUMN_MULTIPLE).transpose(1, 0, 2)
+    """As a stack of narrow matrices: a view, unless the last must be filled up."""
+    if spare := -matrix.shape[1] % _STRIP_COLUMNS:
+        padding = np.zeros((len(matrix), spare), np.float32)
+        matrix = np.concatenate([matrix, padding], axis=1)
+    return matrix.reshape(len(matrix), -1, _STRIP_COLUMNS).transpose(1, 0, 2)
 
 
-_ZEROS = np.zeros(256 * _COLUMNS_IN_CACHE, np.float32)
-
-
-def _zeros(size: int) -> Floats:
-    return _ZEROS[:size]
+@functools.cache
+def _zeros(width: int) -> Floats:
+    return np.zeros(width * _COLUMNS_IN_CACHE, np.float32)
 
 
 def fold_biases(weights: Sequence[Floats], biases: Sequence[Floats]) -> Network:
-    """A network from scikit-learn's `coefs_` and `intercepts_`."""
+    """A network from each layer's weights, by input and output, and its biases."""
     layers = [np.column_stack([w.T, b]) for w, b in zip(weights, biases, strict=True)]
     hidden = [np.vstack([layer, np.eye(layer.shape[1])[-1]]) for layer in layers[:-1]]
     return Network(

@@ -1,0 +1,1 @@
+"""The named formulas that model files refer to. Logarithms are decimal."""
