@@ -1,11 +1,14 @@
 """Every input, described once for the readers, `star`, the page and new models."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from stellar_dask.errors import SettingsError
 from stellar_dask.schema import POSITION_COLUMNS, Column, with_bounds
 
-USERS, GAIA, SIGHT_LINE = "Your measurements", "Gaia", "Distance and dust, if known"
+USERS, GAIA, INFRARED = "Your measurements", "Gaia", "2MASS, if known"
+SIGHT_LINE = "Position, distance and dust, if known"
+GROUPS = (USERS, GAIA, SIGHT_LINE, INFRARED)
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ _KELVIN = "K", (100, 1e6), "in kelvin, not as a logarithm"
 _GRAVITY = "dex(cm / s2)", (-2, 10), "as the logarithm of cm/s²"
 _METALS = "dex", (-8, 2), "in dex, relative to the Sun"
 _MAGNITUDE = "mag", (-30, 35), "in magnitudes"
+_MOTION = "mas / yr", (-2e4, 2e4), "in milliarcseconds a year"
 _EXTINCTION = "mag", (-1, 100), "in magnitudes"  # Noise makes small ones negative.
 
 _INPUTS = (
@@ -70,12 +74,27 @@ _INPUTS = (
     Input("parallax", "Parallax", "Parallax, before the zero point is applied",
           "mas", (-1e4, 1e9), "in milliarcseconds", GAIA, error="parallax_error",
           gap=(1100, 1e7)),
+    Input("tentative_parallax_bias", "Parallax bias", "Gaia DR4's parallax bias",
+          "mas", (-5, 5), "in milliarcseconds"),
+    Input("pmra", "Proper motion, RA", "Proper motion in RA, times cos(dec)",
+          *_MOTION, GAIA, error="pmra_error"),
+    Input("pmdec", "Proper motion, Dec", "Proper motion in declination",
+          *_MOTION, GAIA, error="pmdec_error"),
     Input("ruwe", "RUWE", "Gaia's renormalised unit weight error",
           "", (0, 1e6), "as Gaia gives it"),
+    Input("phot_bp_rp_excess_factor", "Flux excess", "Gaia's BP and RP flux excess",
+          "", (-1e3, 1e6), "as Gaia gives it"),
+    Input("classprob_dsc_combmod_star", "Probability of a star",
+          "Gaia's probability that the source is a single star",
+          "", (0, 1.001), "as a fraction"),
     Input("phot_g_mean_mag", "G", "Gaia G magnitude", *_MAGNITUDE, GAIA),
     Input("phot_rp_mean_mag", "RP", "Gaia RP magnitude", *_MAGNITUDE, is_typed=False),
     Input("bp_rp", "BP \N{MINUS SIGN} RP", "Gaia BP - RP colour",
           "mag", (-15, 15), "in magnitudes", GAIA),
+    Input("j_m", "J", "2MASS J magnitude", *_MAGNITUDE, INFRARED, error="j_msigcom"),
+    Input("h_m", "H", "2MASS H magnitude", *_MAGNITUDE, INFRARED, error="h_msigcom"),
+    Input("ks_m", "Ks", "2MASS Ks magnitude", *_MAGNITUDE, INFRARED,
+          error="ks_msigcom"),
     Input("teff_gspphot", "GSP-Phot Teff", "GSP-Phot effective temperature",
           *_KELVIN, has_bounds=True),
     Input("logg_gspphot", "GSP-Phot log g", "GSP-Phot surface gravity",
@@ -143,3 +162,38 @@ def mistake(name: str, value: float) -> str | None:
     if low <= value <= high:
         return None
     return f"Give it {described.advice}: from {low:,.12g} to {high:,.12g}."
+
+
+def checked_constants(
+    constants: Mapping[str, object], wanted: Collection[str]
+) -> dict[str, float]:
+    """The values that the user gives to every row, as numbers that a model can use."""
+    checked = {}
+    for typed, value in constants.items():
+        name, option = typed.lower(), f"--constant {typed}={value}"
+        if name not in wanted:
+            known = ", ".join(each for each in INPUTS if each in wanted)
+            raise SettingsError(
+                f"{option}: the model has no such input. It has {known}."
+            )
+        try:
+            checked[name] = float(str(value).replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            unit = INPUT_COLUMNS[name].unit or "no unit"
+            raise SettingsError(f"{option}: give a plain number, in {unit}.") from None
+        if found := mistake(name, checked[name]):
+            raise SettingsError(f"{option}: {found}")
+    return checked
+
+
+def replaced_by(constants: Collection[str]) -> set[str]:
+    """The columns that go unread: a value's own errors go with it."""
+    replaced = set(constants)
+    for each in _INPUTS:
+        names = [column.name for column in each.columns]
+        # The file's `av` would outrank a constant `ebv`.
+        if each.name in constants or (each.name == "av" and "ebv" in constants):
+            replaced.update(names)
+        elif not replaced.isdisjoint(names):
+            replaced.update(names[1:])
+    return replaced

@@ -97,8 +97,8 @@ class Status(Word):
 
     OK = 0, "Answered"
     NO_PARALLAX = 1, "Neither a parallax nor a distance"
-    POOR_PARALLAX = 2, "The parallax is negative or its signal-to-noise is under 5"
-    SPURIOUS_PARALLAX = 3, "A faint source whose large parallax is probably not real"
+    POOR_PARALLAX = 2, "Signal-to-noise under 5, and no position or error for the prior"
+    SPURIOUS_PARALLAX = 3, "The large parallax of this faint source is probably false"
     NO_MAGNITUDE = 4, "No G magnitude"
     NO_COLOUR = 5, "Neither a colour nor a temperature"
     TOO_FEW_INPUTS = 6, "The row holds no sufficient set of inputs"
@@ -111,6 +111,7 @@ class Status(Word):
     MALFORMED_ROW = 13, "The line has more or fewer cells than the header"
     HOT_SUBDWARF = 14, "A stripped star, none of the eight types: a radius alone"
     TOO_UNCERTAIN = 15, "An input that is needed has too large an error to be of use"
+    EXTRAGALACTIC = 16, "Probably a quasar, a galaxy or a star of another galaxy"
 
 
 class Flag(IntFlag):
@@ -124,6 +125,9 @@ class Flag(IntFlag):
     OLDER_PASSBANDS = 1 << 5
     ROUNDED_ID = 1 << 6
     FAR_FROM_POSITION = 1 << 7
+    DISTANCE_FROM_PRIOR = 1 << 8
+    INPUTS_CONFLICT = 1 << 9
+    NEWER_PASSBANDS = 1 << 10
 
     @property
     def word(self) -> str:
@@ -131,7 +135,7 @@ class Flag(IntFlag):
 
 
 FLAG_DESCRIPTIONS = {
-    Flag.EXTINCTION_ASSUMED: "Extinction was judged from distance and latitude",
+    Flag.EXTINCTION_ASSUMED: "Extinction was estimated from the dust map",
     Flag.LIKELY_BINARY: "RUWE above 1.4: probably more than one star",
     Flag.MASS_FROM_PRIOR: "The data say little about the mass: use its interval",
     Flag.UNRELIABLE_COLOUR: "BP is too faint to trust, or the star is saturated",
@@ -139,6 +143,9 @@ FLAG_DESCRIPTIONS = {
     Flag.OLDER_PASSBANDS: "Gaia DR2 photometry, whose passbands differ from DR3's",
     Flag.ROUNDED_ID: "The input's id was rounded or unreadable, so source_id is null",
     Flag.FAR_FROM_POSITION: "The archive's source lies far from your own position",
+    Flag.DISTANCE_FROM_PRIOR: "The parallax's signal-to-noise is under 5",
+    Flag.INPUTS_CONFLICT: "Two inputs disagree; the more reliable one was followed",
+    Flag.NEWER_PASSBANDS: "Gaia DR4 photometry, whose passbands differ from DR3's",
 }
 
 PROBABILITY_COLUMNS = tuple(

@@ -9,6 +9,8 @@ _KEYWORDS = {
     "--column": 'columns={"NAME": "THEIRS"}',
     "--unit": 'units={"NAME": "UNIT"}',
     "--keep": 'keep=["A", "B"]',
+    "--constant": 'constants={"NAME": VALUE}',
+    "--extra": 'extra=["A", "B"]',
     "--format": 'format="NAME"',
     "--overwrite": "overwrite=True",
 }
@@ -17,6 +19,11 @@ _KEYWORDS = {
 def column_names(names: str | Iterable[str]) -> tuple[str, ...]:
     """One name or several; a string is never taken letter by letter."""
     return (names,) if isinstance(names, str) else tuple(names)
+
+
+def extra_names(names: str | Iterable[str]) -> tuple[str, ...]:
+    """As a list, or with commas as on the command line."""
+    return tuple(",".join(column_names(names)).replace(",", " ").split())
 
 
 def unit_names(units: Mapping[str, object] | None) -> dict[str, str]:

@@ -10,7 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from stellar_dask.api import convert
-from stellar_dask.api.arguments import column_names, keyword_hints, unit_names
+from stellar_dask.api.arguments import (
+    column_names,
+    extra_names,
+    keyword_hints,
+    unit_names,
+)
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.catalogs.columns.mapping import plan_columns
 from stellar_dask.catalogs.columns.sample import sample_columns
@@ -70,7 +75,13 @@ def estimate_lazily(frame: Any, estimator: Estimator, options: ReadOptions) -> A
 
     empty = frame._meta
     meta = estimate_table(empty, estimator, options)
-    task = partial(_estimate_partition, estimator.parallax_offset_mas, options, meta)
+    task = partial(
+        _estimate_partition,
+        estimator.parallax_offset_mas,
+        estimator.extra,
+        options,
+        meta,
+    )
     needed = _needed_columns(empty, options)
     return map_with_model(frame[needed], task, estimator.model, meta)
 
@@ -93,6 +104,7 @@ def _needed_columns(empty: "pd.DataFrame", options: ReadOptions) -> list[Any]:
 
 def _estimate_partition(
     parallax_offset_mas: float | None,
+    extra: tuple[str, ...],
     options: ReadOptions,
     meta: "pd.DataFrame",
     partition: "pd.DataFrame",
@@ -100,7 +112,7 @@ def _estimate_partition(
 ) -> "pd.DataFrame":
     with keyword_hints():
         frame = estimate_table(
-            partition, Estimator(model, parallax_offset_mas), options
+            partition, Estimator(model, parallax_offset_mas, extra), options
         )
     if not frame.columns.equals(meta.columns):
         raise InputError(
@@ -120,6 +132,8 @@ def estimate(
     columns: Mapping[str, str] | None = None,
     units: Mapping[str, object] | None = None,
     keep: str | Iterable[str] = (),
+    constants: Mapping[str, float] | None = None,
+    extra: str | Iterable[str] = (),
     parallax_offset: float | None = None,
     model: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]: ...
@@ -132,6 +146,8 @@ def estimate(
     columns: Mapping[str, str] | None = None,
     units: Mapping[str, object] | None = None,
     keep: str | Iterable[str] = (),
+    constants: Mapping[str, float] | None = None,
+    extra: str | Iterable[str] = (),
     parallax_offset: float | None = None,
     model: str | os.PathLike[str] | None = None,
 ) -> AnyTable: ...
@@ -143,6 +159,8 @@ def estimate(
     columns: Mapping[str, str] | None = None,
     units: Mapping[str, object] | None = None,
     keep: str | Iterable[str] = (),
+    constants: Mapping[str, float] | None = None,
+    extra: str | Iterable[str] = (),
     parallax_offset: float | None = None,
     model: str | os.PathLike[str] | None = None,
 ) -> Any:
@@ -159,6 +177,10 @@ def estimate(
         The unit in which you give an input, as in ``{"parallax": "arcsec"}``.
     keep
         Further columns to copy, besides the id, position and name.
+    constants
+        One value for every row, in standard units, as in ``{"av": 0.26}``.
+    extra
+        Further outputs, such as ``["age", "density"]``, or ``"all"``.
     parallax_offset
         The zero point to subtract, in mas, in place of ours; 0 if already corrected.
     model
@@ -177,9 +199,9 @@ def estimate(
     if isinstance(table, str | os.PathLike):
         raise InputError(f"{table}: `estimate` takes a table. For files, use `run`.")
     with keyword_hints():
-        estimator = Estimator.load(model, parallax_offset)
-        options = ReadOptions(
-            estimator.inputs, dict(columns or {}), unit_names(units), column_names(keep)
+        estimator = Estimator.load(model, parallax_offset, extra_names(extra))
+        options = estimator.read_options(
+            columns or {}, unit_names(units), column_names(keep), constants
         )
         if is_a(table, "dask.dataframe", "DataFrame"):
             return estimate_lazily(table, estimator, options)

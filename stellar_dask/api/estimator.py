@@ -1,6 +1,7 @@
-"""A model and its one setting: how stars in memory reach `Predictor.predict`."""
+"""A model and its settings: how stars in memory reach `Predictor.predict`."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Self
@@ -10,20 +11,25 @@ import pyarrow as pa
 from stellar_dask.batches import Estimates, Stars
 from stellar_dask.errors import SettingsError
 from stellar_dask.inference.model import Model, load_model
+from stellar_dask.inputs import checked_constants
 from stellar_dask.schema import LARGEST_OFFSET_MAS
 
 if TYPE_CHECKING:
-    from stellar_dask.catalogs.layout import Batch
+    from stellar_dask.catalogs.layout import Batch, ReadOptions
 
 
 @dataclass(frozen=True)
 class Estimator:
     model: Model
     parallax_offset_mas: float | None = None
+    extra: tuple[str, ...] = ()
 
     @classmethod
     def load(
-        cls, model: str | os.PathLike[str] | None, parallax_offset_mas: float | None
+        cls,
+        model: str | os.PathLike[str] | None,
+        parallax_offset_mas: float | None,
+        extra: Sequence[str] = (),
     ) -> Self:
         """None stands for the shipped model, and for the model's own zero point."""
         if not abs(parallax_offset_mas or 0) <= LARGEST_OFFSET_MAS:
@@ -38,14 +44,32 @@ class Estimator:
             if is_cached
             else load_model(path)
         )
-        return cls(loaded, parallax_offset_mas)
+        return cls(loaded, parallax_offset_mas, loaded.chosen_extras(extra))
 
     @property
     def inputs(self) -> frozenset[str]:
         return self.model.predictor.inputs
 
+    def read_options(
+        self,
+        columns: Mapping[str, str],
+        units: Mapping[str, str],
+        keep: tuple[str, ...] = (),
+        constants: Mapping[str, object] | None = None,
+    ) -> "ReadOptions":
+        from stellar_dask.catalogs.layout import ReadOptions
+
+        return ReadOptions(
+            self.inputs,
+            dict(columns),
+            units,
+            keep,
+            constants=checked_constants(constants or {}, self.inputs),
+            outputs=self.model.column_names(self.extra),
+        )
+
     def predict(self, stars: Stars) -> Estimates:
-        return self.model.predictor.predict(stars, self.parallax_offset_mas)
+        return self.model.predictor.predict(stars, self.parallax_offset_mas, self.extra)
 
     def table(self, batch: "Batch") -> pa.Table:
         """The copied columns and the estimates; words are dictionary-encoded."""

@@ -5,7 +5,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from stellar_dask.api.arguments import column_names, keyword_hints, unit_names
+from stellar_dask.api.arguments import (
+    column_names,
+    extra_names,
+    keyword_hints,
+    unit_names,
+)
 from stellar_dask.api.results import Result
 from stellar_dask.errors import SettingsError
 from stellar_dask.runner.job import Observer, job_file_among, make_job
@@ -25,6 +30,8 @@ def run(
     columns: Mapping[str, str] | None = None,
     units: Mapping[str, object] | None = None,
     keep: str | Iterable[str] = (),
+    constants: Mapping[str, float] | None = None,
+    extra: str | Iterable[str] = (),
     parallax_offset: float | None = None,
     model: Location | None = None,
     format: str | None = None,
@@ -47,7 +54,7 @@ def run(
         The folder for the result. A job file may name it instead.
     client
         Your own Dask client, which is left open.
-    columns, units, keep, parallax_offset, model
+    columns, units, keep, constants, extra, parallax_offset, model
         As for `estimate`.
     format
         The inputs' format, if their names do not say.
@@ -68,6 +75,8 @@ def run(
         "columns": columns,
         "units": unit_names(units),
         "keep": column_names(keep) or None,
+        "constants": constants,
+        "extra": extra_names(extra) or None,
         "format": format,
         "parallax_offset": parallax_offset,
         "model": None if model is None else os.fspath(model),

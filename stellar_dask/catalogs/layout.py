@@ -54,6 +54,7 @@ class ColumnPlan:
 
     steps: tuple[Step, ...] = ()
     inputs: frozenset[str] = frozenset()  # The steps that the model is given.
+    constants: Mapping[str, float] = field(default_factory=dict)  # For every row.
     id_column: str | None = None
     copied: Mapping[str, str] = field(default_factory=dict)  # Result's name: theirs.
     masks: Mapping[str, str] = field(default_factory=dict)  # Column: its mask column.
@@ -88,6 +89,10 @@ class ReadOptions:
     keep: tuple[str, ...] = ()
     format: str | None = None
     chunk_rows: int = 500_000
+    constants: Mapping[str, float] = field(default_factory=dict)
+    outputs: frozenset[str] = (
+        frozenset()
+    )  # Extra ones, which no kept column may shadow.
     keep_all: bool = False
     require_inputs: bool = True  # Refuse a file whose columns can answer no row.
 

@@ -100,6 +100,8 @@ def standardise(
         for name, each in values.items()
         if name in column_plan.inputs
     }
+    for name, value in column_plan.constants.items():
+        inputs[name] = np.full(table.num_rows, value, np.float32)
     flags: dict[Flag, Mask | None] = {}
     arrays = {}
     for field in passthrough:

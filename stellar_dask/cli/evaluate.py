@@ -31,6 +31,7 @@ def evaluate(
     model: options.ModelFile = None,
     column: options.Columns = None,
     unit: options.Units = None,
+    constant: options.Constants = None,
     parallax_offset: options.ParallaxOffset = None,
 ) -> None:
     """Score a model against reference masses, radii or types.
@@ -53,7 +54,11 @@ def evaluate(
 
     estimator = Estimator.load(model, parallax_offset)
     loaded, offset_mas = estimator.model, estimator.parallax_offset_mas
-    reading = options.read_options(estimator.inputs, column, unit)
+    reading = estimator.read_options(
+        options.pairs("--column", column),
+        options.pairs("--unit", unit),
+        constants=options.pairs("--constant", constant),
+    )
     evaluations = [
         evaluate_table(path, loaded.predictor, reading, offset_mas, log)
         for path in tables

@@ -1,13 +1,10 @@
 """Options that several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from stellar_dask.errors import SettingsError
-
-if TYPE_CHECKING:
-    from stellar_dask.catalogs.layout import ReadOptions
 
 ResultFolder = Annotated[
     str, typer.Argument(metavar="OUT", help="A folder that `run` wrote.")
@@ -34,6 +31,17 @@ Units = Annotated[
 Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B", help="Further columns to copy to the result."),
+]
+Constants = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="Give every row this value of NAME."),
+]
+Extra = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="Add age, density, logg, distance, teff, luminosity, ag, or all.",
+    ),
 ]
 ParallaxOffset = Annotated[
     float | None,
@@ -64,14 +72,6 @@ def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
         if found.setdefault(name, value) != value:
             raise SettingsError(f"{option} gives {name} twice. Keep one.")
     return found
-
-
-def read_options(
-    wanted: frozenset[str], column: list[str] | None, unit: list[str] | None
-) -> "ReadOptions":
-    from stellar_dask.catalogs.layout import ReadOptions
-
-    return ReadOptions(wanted, pairs("--column", column), pairs("--unit", unit))
 
 
 def names(texts: list[str] | None) -> list[str] | None:

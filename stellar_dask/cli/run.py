@@ -28,6 +28,8 @@ def run(
     column: options.Columns = None,
     unit: options.Units = None,
     keep: options.Keep = None,
+    constant: options.Constants = None,
+    extra: options.Extra = None,
     format: Annotated[
         str | None, typer.Option(help="The inputs' format, if their names do not say.")
     ] = None,
@@ -79,6 +81,8 @@ def run(
         "columns": options.pairs("--column", column),
         "units": options.pairs("--unit", unit),
         "keep": options.names(keep),
+        "constants": options.pairs("--constant", constant),
+        "extra": options.names(extra),
         "format": format,
         "parallax_offset": parallax_offset,
         "model": model,

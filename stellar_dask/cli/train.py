@@ -158,7 +158,9 @@ def _refine(
     from stellar_dask.training.fine_tune import train_on_table
 
     base = Estimator.load(model, parallax_offset)
-    reading = options.read_options(base.inputs, column, unit)
+    reading = base.read_options(
+        options.pairs("--column", column), options.pairs("--unit", unit)
+    )
     refinement = train_on_table(
         base.model, table, reading, base.parallax_offset_mas, seed, log
     )

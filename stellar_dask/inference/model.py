@@ -83,6 +83,9 @@ class Model:
     predictor: Predictor
     content: bytes
 
+    def column_names(self, extra: Sequence[str]) -> frozenset[str]:
+        return frozenset(column.name for column in self.predictor.columns(extra))
+
     def chosen_extras(self, names: Sequence[str]) -> tuple[str, ...]:
         """The extras that the user named, or all of them, in the model's order."""
         offered, asked = self.predictor.extras, {name.lower() for name in names}

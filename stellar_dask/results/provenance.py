@@ -50,6 +50,8 @@ class Settings(BaseModel):
     columns: dict[str, str]
     units: dict[str, str]
     keep: tuple[str, ...]
+    constants: dict[str, float] = {}
+    extra: tuple[str, ...] = ()
     format: str | None
     chunk_rows: int
 

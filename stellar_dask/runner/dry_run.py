@@ -42,7 +42,11 @@ def forecast(job: Job, observer: Observer) -> Forecast:
     rows = sum(record.estimated_rows for record in plan.records())
     with cache_model(request.model, request.model_key):
         scoring = Scoring(
-            "sample", request.model_key, request.job.parallax_offset, plan.passthrough
+            "sample",
+            request.model_key,
+            request.job.parallax_offset,
+            request.job.extra,
+            plan.passthrough,
         )
         sample = PartRows(scoring, chunks[len(chunks) // 2])
         started, file = time.perf_counter(), io.BytesIO()

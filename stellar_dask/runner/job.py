@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from stellar_dask import __version__
@@ -23,6 +23,7 @@ from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.layout import InputFile, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.inference.model import Model, load_model
+from stellar_dask.inputs import checked_constants
 from stellar_dask.results.provenance import ModelRecord, Provenance, Settings
 from stellar_dask.results.store import MOST_FILES
 from stellar_dask.runner.cluster.settings import PLACES, ClusterSettings, SlurmSettings
@@ -53,10 +54,17 @@ class Job(StrictSettings):
     columns: dict[str, str] = Field(default_factory=dict)
     units: dict[str, str] = Field(default_factory=dict)
     keep: tuple[str, ...] = ()
+    constants: dict[str, float] = Field(default_factory=dict)
+    extra: tuple[str, ...] = ()
     format: str | None = None
     parallax_offset: OffsetMas | None = None
     chunk_rows: Annotated[int, Field(ge=1, le=5_000_000)] = ReadOptions.chunk_rows
     cluster: ClusterSettings = ClusterSettings()
+
+    @field_validator("extra", mode="before")
+    @classmethod
+    def _as_list(cls, names: object) -> object:
+        return names.replace(",", " ").split() if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -212,9 +220,13 @@ class Request:
 def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request:
     folder = Folder(absolute(job.output))
     model = load_model(job.model)
+    settled: dict[str, Any] = {
+        "constants": checked_constants(job.constants, model.predictor.inputs),
+        "extra": model.chosen_extras(job.extra),
+    }
     if job.parallax_offset is None:
-        own = model.predictor.parallax_offset_mas
-        job = job.model_copy(update={"parallax_offset": own})
+        settled["parallax_offset"] = model.predictor.parallax_offset_mas
+    job = job.model_copy(update=settled)
     if job.archive:
         from stellar_dask.archive.fetch import fetch
 
@@ -245,6 +257,8 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         keep=job.keep,
         format=job.format,
         chunk_rows=job.chunk_rows,
+        constants=job.constants,
+        outputs=model.column_names(job.extra),
     )
     return Request(job, folder, model, secrets.token_hex(8), files, fetches, options)
 

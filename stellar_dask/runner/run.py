@@ -137,7 +137,7 @@ class _Run:
         provenance.columns = column_records(
             result_schema(
                 plan.passthrough,
-                model.predictor.columns(),
+                model.predictor.columns(self.request.job.extra),
                 provenance.run_id,
                 model.name,
                 model.sha256,
@@ -163,6 +163,7 @@ class _Run:
             provenance.run_id,
             request.model_key,
             request.job.parallax_offset,
+            request.job.extra,
             plan.passthrough,
         )
         task = partial(score_chunk, scoring, self.destination)

@@ -40,6 +40,7 @@ class Scoring:
     run_id: str
     model_key: str
     parallax_offset_mas: float | None
+    extra: tuple[str, ...]
     passthrough: pa.Schema
 
 
@@ -108,7 +109,7 @@ class PartRows:
         model = cached_model(scoring.model_key)
         self.schema = result_schema(
             scoring.passthrough,
-            model.predictor.columns(),
+            model.predictor.columns(scoring.extra),
             scoring.run_id,
             model.name,
             model.sha256,
@@ -130,7 +131,7 @@ class PartRows:
         offset_mas = self.scoring.parallax_offset_mas
         # Looked up for each batch, so that a task ends soon after its job does.
         model = cached_model(self.scoring.model_key)
-        estimates = model.predictor.predict(batch.stars, offset_mas)
+        estimates = model.predictor.predict(batch.stars, offset_mas, self.scoring.extra)
         self.counts.append(Counts.of(estimates))
         passthrough = [
             _passthrough(batch, column) for column in self.scoring.passthrough

@@ -25,7 +25,13 @@ from stellar_dask.catalogs.columns.units import (
 )
 from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions, Step, Term
 from stellar_dask.errors import InputError
-from stellar_dask.inputs import INPUT_COLUMNS, sufficient_sets, with_names
+from stellar_dask.inputs import (
+    INPUT_COLUMNS,
+    INPUTS,
+    replaced_by,
+    sufficient_sets,
+    with_names,
+)
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, POSITION_COLUMNS
 
 _RESEMBLANCES = {
@@ -41,7 +47,6 @@ _MOST_COLUMNS_LISTED = 30
 STANDARD_UNITS = {
     name: column.unit for name, column in INPUT_COLUMNS.items()
 } | names.HELPER_UNITS
-_COMPANIONS = ("_error", "_lower", "_upper")
 _DERIVATIONS = {
     "bp_rp": (
         (Operation.DIFFERENCE, "phot_bp_mean_mag", "phot_rp_mean_mag"),
@@ -119,11 +124,12 @@ def plan_from_units(
     """The same from each column's name and unit, which many files share."""
     schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
     matcher = Matcher(schema, title, options)
-    planner = _Planner(matcher, options)
+    wanted = options.wanted - replaced_by(options.constants)
+    planner = _Planner(matcher, replace(options, wanted=wanted))
     steps = tuple(planner.steps())
-    inputs = frozenset(step.name for step in steps) & options.wanted
+    inputs = frozenset(step.name for step in steps) & wanted
     if options.require_inputs:
-        require_sufficient(steps, inputs, schema, options)
+        require_sufficient(steps, inputs.union(options.constants), schema, options)
 
     source_id = matcher.find("source_id")
     columns = set(schema.names)
@@ -131,6 +137,7 @@ def plan_from_units(
     column_plan = ColumnPlan(
         steps=steps,
         inputs=inputs,
+        constants=options.constants,
         id_column=source_id.heading.column if source_id else None,
         masks={name: f"{name}.mask" for name in columns if f"{name}.mask" in columns},
         match_column=named_column(schema.names, ARCHIVE_MATCH_COLUMN),
@@ -149,8 +156,8 @@ class _Planner:
 
     def steps(self) -> Iterator[Step]:
         wanted = self._options.wanted | POSITION_COLUMNS.keys()
-        for name in INPUT_COLUMNS:
-            if name not in wanted or name.endswith(_COMPANIONS):
+        for name, each in INPUTS.items():
+            if name not in wanted:
                 continue
             match = self._matcher.find(name)
             if match is None:
@@ -158,11 +165,11 @@ class _Planner:
                 continue
             value = self._term(name, match)
             yield Step(name, (value,))
-            if any(name + suffix in wanted for suffix in _COMPANIONS):
+            if any(column.name in wanted for column in each.columns[1:]):
                 errors = list(self._errors(name, match, value))
                 yield from (step for step in errors if step.name in wanted)
-                if not errors and f"{name}_error" in wanted:
-                    yield from self._derived(f"{name}_error")
+                if not errors and each.error_name in wanted:
+                    yield from self._derived(each.error_name)
 
     def has_older_passbands(self) -> bool:
         if "phot_g_mean_mag" not in self._options.wanted:
@@ -186,7 +193,7 @@ class _Planner:
 
     def _errors(self, name: str, match: Match, value: Term) -> Iterator[Step]:
         """A value's `_error`, or its bounds where its unit makes errors lopsided."""
-        error_name, sides = f"{name}_error", (f"{name}_lower", f"{name}_upper")
+        error_name, sides = INPUTS[name].error_name, (f"{name}_lower", f"{name}_upper")
         has_bounds = sides[0] in INPUT_COLUMNS
         bounds = self._matcher.bounds(match) if has_bounds else []
         for side, bound in zip(sides, bounds, strict=False):

@@ -13,7 +13,7 @@ from stellar_dask.catalogs.columns import names
 from stellar_dask.catalogs.columns.names import Catalogue, Rule, key
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, SettingsError
-from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS, INPUTS
 from stellar_dask.schema import IDENTITY_COLUMNS
 
 _SUFFIX_UNITS = {unit.lower(): unit for unit in names.UNIT_SUFFIXES.split()}
@@ -226,9 +226,11 @@ class Matcher:
 
     def error(self, value: Match) -> Match | None:
         """The column with the symmetric error of a value."""
-        name = f"{value.rule.name}_error"
+        name = INPUTS[value.rule.name].error_name
         if name in self._ignored or name in self.chosen:
             return self.explicit(name)
+        if not name.endswith("_error") and (own := self.find(name)):
+            return own
         for stem, rule in self._stems(value):
             found = value.among.spelled(names.ERROR_PATTERNS.replace("{}", stem))
             found = [each for each in found if each.column == name] or found
@@ -251,7 +253,7 @@ class Matcher:
 
     def offsets(self, value: Match) -> tuple[Match, Match] | None:
         """The columns with a value's errors downwards and upwards."""
-        if f"{value.rule.name}_error" in (*self._ignored, *self.chosen):
+        if INPUTS[value.rule.name].error_name in (*self._ignored, *self.chosen):
             return None
         return self._pair(value, names.VIZIER_OFFSETS, names.OFFSET_PATTERNS)
 

@@ -71,7 +71,7 @@ def copied_columns(
     copied: dict[str, str] = {}
     for column, name in kept.items():
         if identities.get(name.lower()) != column:
-            copied[free_name(name, list(copied))] = column
+            copied[free_name(name, [*copied, *options.outputs])] = column
     return copied
 
 

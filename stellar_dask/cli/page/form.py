@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from stellar_dask import inputs
 from stellar_dask.api.star import mistakes
 from stellar_dask.catalogs.cells import NUMBER
-from stellar_dask.inputs import GAIA, INPUTS, SIGHT_LINE, USERS
+from stellar_dask.inputs import INPUTS
 
 _NUMBER = re.compile(NUMBER, re.ASCII)
 # A comma with three digits after it may part thousands, so that is never guessed.
@@ -15,7 +16,7 @@ _DECIMAL_COMMA = re.compile(r"[+-]?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 GROUPS = {
     title: [each for each in INPUTS.values() if each.group == title]
-    for title in (USERS, GAIA, SIGHT_LINE)
+    for title in inputs.GROUPS
 }
 NAMES = [
     name
