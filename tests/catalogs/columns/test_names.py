@@ -108,7 +108,7 @@ def test_too_few_columns(header):
     with pytest.raises(InputError, match="too few columns") as refusal:
         uses(header)
     assert header.replace(",", ", ") in str(refusal.value)
-    assert "teff with luminosity" in str(refusal.value)
+    assert "a temperature with a luminosity" in str(refusal.value)
 
 
 @pytest.mark.parametrize(
