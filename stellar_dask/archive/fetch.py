@@ -22,6 +22,7 @@ from stellar_dask.catalogs.streams import open_raw, reading_errors
 from stellar_dask.errors import ResultError
 from stellar_dask.locks import LOCK_PREFIX, locked
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, absolute, storage_errors
+from stellar_dask.targets import STAGING_NAME, Staging, Target, is_cut
 
 # The settings that decide which rows and columns come, not how they come.
 _DEFINING = {
@@ -43,10 +44,12 @@ def fetch(
     """Fill `folder` with the selected rows, fetching only what it lacks.
 
     `wanted` is the model's inputs and `keep` any further columns. With `overwrite`,
-    the fetch of another request is replaced rather than refused.
+    the fetch of another request is replaced, once this one is whole, and not refused.
     """
     target = Folder(absolute(folder))
     request = _request(settings, wanted, keep)
+    inputs = [find_one_file(settings.ids).url] if settings.ids else []
+    Target(target.url, inputs).check_place(holds_rows=True)
     with storage_errors(target.url):
         record = _earlier_record(target, request, overwrite)
         if record and _is_finished(record, target):
@@ -61,21 +64,26 @@ def fetch(
         with locked(target), closing(connection):
             record = _earlier_record(target, request, overwrite)
             target.remove_leftovers()
-            if record or not _pieces(target):
-                target.mark_incomplete()
+            staging, place = Staging.within(target), target
+            if not record and _pieces(target):
+                staging.create()
+                place, record = staging, _earlier_record(staging, request, True)
+            place.mark_incomplete()
             log(f"Asking {settings.service_url}")
             download = Download(
-                Order(settings, wanted, keep, id_list), target, connection
+                Order(settings, wanted, keep, id_list), place, connection
             )
-            # What is to be overwritten goes only once the new request is sound.
-            record = record or _begin(download.plan(request), target)
+            record = record or _begin(download.plan(request), place)
             download.complete(record, on_progress)
+            if place is staging:
+                staging.swap_in(_pieces(target), record.sizes, RECORD_NAME)
+            notes = [name for name in staging.sizes() if name.startswith(JOB_PREFIX)]
+            staging.discard([*_pieces(staging), *notes, RECORD_NAME])
             target.mark_complete()
     return record
 
 
 def _begin(record: FetchRecord, folder: Folder) -> FetchRecord:
-    folder.mark_incomplete()
     folder.remove(*_pieces(folder))
     record.save(folder)
     return record
@@ -112,7 +120,7 @@ def _earlier_record(
 ) -> FetchRecord | None:
     """The record of this request, if the folder has one. Others' work is refused."""
     record = load_record(folder)
-    ours = (".", JOB_PREFIX, LOCK_PREFIX, INCOMPLETE_MARKER)
+    ours = (".", JOB_PREFIX, LOCK_PREFIX, INCOMPLETE_MARKER, STAGING_NAME)
     if record is None:
         if foreign := sorted(n for n in folder.sizes() if not n.startswith(ours)):
             raise ResultError(
@@ -123,6 +131,11 @@ def _earlier_record(
     # With no piece yet, a request can be fixed and tried again in the same folder.
     is_begun = bool(_pieces(folder))
     changes = differences(record.request, request)
+    changes += [
+        f"{name} was edited since"
+        for name in record.altered_pieces(folder)
+        if folder.has(name) and not is_cut(folder.child(name), record.sizes[name])
+    ]
     if changes and is_begun and not overwrite:
         raise ResultError(
             f"{folder.url} holds another fetch: {'; '.join(changes)}. Choose another "

@@ -9,8 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stellar_dask.errors import ResultError
 from stellar_dask.storage import Folder
+from stellar_dask.targets import FETCH_RECORD_NAME
 
-RECORD_NAME = "_fetch.json"
+RECORD_NAME = FETCH_RECORD_NAME
 JOB_PREFIX = "_job."
 PIECE_NAME = re.compile(r"piece-\d{19}\.parquet")
 

@@ -51,6 +51,12 @@ def find_one_file(path: str, format: str | None = None) -> InputFile:
     return files[0]
 
 
+def files_read(tables: Sequence[str], *others: str | None) -> list[str]:
+    """Every file that a command reads: those of its tables, and any others."""
+    listed = [file.url for table in tables for file in find_files([table])]
+    return [*listed, *map(storage.absolute, filter(None, others))]
+
+
 def describe_file(url: str) -> InputFile:
     """The file at exactly this absolute path or URL, as it is now."""
     with reading_errors(url):

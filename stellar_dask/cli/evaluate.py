@@ -33,6 +33,7 @@ def evaluate(
     unit: options.Units = None,
     constant: options.Constants = None,
     parallax_offset: options.ParallaxOffset = None,
+    overwrite: options.OverwriteFiles = False,
 ) -> None:
     """Score a model against reference masses, radii or types.
 
@@ -46,6 +47,7 @@ def evaluate(
       stellar-dask evaluate binaries.fits --column true_mass=M --model paper.model
     """
     from stellar_dask.api.estimator import Estimator
+    from stellar_dask.catalogs.files import files_read
     from stellar_dask.evaluation.evaluate import evaluate_table
     from stellar_dask.evaluation.report_files import (
         open_report_folder,
@@ -67,7 +69,8 @@ def evaluate(
     if output is not None:
         from stellar_dask.evaluation.evaluate import PAGE, evaluation_files
 
-        folder = open_report_folder(output)
+        inputs = files_read(tables, model)
+        folder = open_report_folder(output, inputs, overwrite)
         write_report_files(folder, evaluation_files(evaluations, loaded))
         log(f"Wrote {folder.child(PAGE)}, with its tables and figures beside it.")
 
@@ -115,6 +118,7 @@ def reproduce(
     ] = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    overwrite: options.OverwriteFiles = False,
 ) -> None:
     """Rebuild the mass-radius paper and the star-type tutorial.
 
@@ -132,10 +136,12 @@ def reproduce(
     from stellar_dask.evaluation.reproduction import report
     from stellar_dask.runner.cluster.executor import open_workers
     from stellar_dask.runner.cluster.settings import cluster_settings
+    from stellar_dask.training.sources import source_files
 
     settings = cluster_settings(workers, scheduler)
     samples = report.read_samples(data_dir)
-    folder = open_report_folder(output)
+    inputs = source_files(data_dir)
+    folder = open_report_folder(output, inputs, overwrite, report.FILE_NAMES)
     effort = report.QUICK if quick else report.FULL
     with open_workers(settings, log) as cluster:
 

@@ -57,6 +57,12 @@ DataDir = Annotated[
         help="Folder of training files, in place of STELLAR_DASK_DATA or the cache.",
     ),
 ]
+OverwriteFiles = Annotated[
+    bool,
+    typer.Option(
+        "--overwrite", help="Replace files in DIR that are edited or not our own."
+    ),
+]
 Partial = Annotated[
     bool, typer.Option("--partial", help="Accept the rows of an unfinished result.")
 ]

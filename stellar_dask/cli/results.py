@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 # Below this, a few threads finish before a local cluster would repay its start.
 SMALL_RESULT_ROWS = 50_000_000
 
-if TYPE_CHECKING:
-    from stellar_dask.results.result import StoredResult
-    from stellar_dask.runner.cluster.settings import ClusterSettings
-
 
 @contextmanager
 def workers_for(
@@ -190,7 +186,7 @@ def report(
     Example:
       stellar-dask report out
     """
-    from stellar_dask.results.export.target import check_file_target
+    from stellar_dask.results.export.target import target_for
     from stellar_dask.results.report.page import write_report
     from stellar_dask.results.result import open_result
     from stellar_dask.runner.cluster.settings import cluster_settings
@@ -200,8 +196,8 @@ def report(
     result = open_result(out, partial=partial)
     url = absolute(output) if output else None
     if url:
-        check_file_target(result, url, overwrite=overwrite)
+        target_for(result, url, overwrite).check_file()
     with workers_for(result, cluster) as map_tasks, progress("rows") as on_progress:
         on_progress(0, result.provenance.rows)
-        url = write_report(result, map_tasks, url, on_progress)
+        url = write_report(result, map_tasks, url, on_progress, overwrite=overwrite)
     print(f"Report: {url}")

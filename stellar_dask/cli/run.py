@@ -13,6 +13,8 @@ from stellar_dask.errors import InputError, SettingsError
 if TYPE_CHECKING:
     from stellar_dask.runner.dry_run import Forecast
 
+DEMO_CATALOGUE = "simulated_stars.parquet"
+
 
 def run(
     inputs: Annotated[
@@ -130,6 +132,7 @@ def demo(
         int, typer.Option(min=1, metavar="N", help="How many.")
     ] = 1_000_000,
     workers: options.Workers = None,
+    overwrite: options.OverwriteFiles = False,
 ) -> None:
     """Run the main job on simulated stars, offline.
 
@@ -143,20 +146,23 @@ def demo(
     from stellar_dask.runner.cluster.client import machine_workers
     from stellar_dask.runner.demo_catalogue import write_demo_catalogue
     from stellar_dask.runner.job import Observer, make_job
+    from stellar_dask.runner.resume import check_repeatable
     from stellar_dask.runner.run import run_job
-    from stellar_dask.storage import storage_errors
+    from stellar_dask.storage import absolute
+    from stellar_dask.targets import Target
 
-    catalogue = output / "simulated_stars.parquet"
-    log(f"Simulating {stars:,} stars into {catalogue}")
-    with storage_errors(str(output)):
-        output.mkdir(parents=True, exist_ok=True)
-        write_demo_catalogue(catalogue, stars)
+    target = Target(absolute(output), overwrite=overwrite)
     settings = {
-        "inputs": [str(catalogue)],
-        "output": str(output / "result"),
+        "inputs": [target.child(DEMO_CATALOGUE)],
+        "output": target.child("result"),
         "chunk_rows": 125_000,
         "cluster": {"workers": workers or machine_workers()},
     }
-    result = run_job(make_job(settings), Observer(log, progress), overwrite=True)
+    job = make_job(settings)
+    check_repeatable(job, overwrite)
+    with target.renewing([DEMO_CATALOGUE]) as staged:
+        log(f"Simulating {stars:,} stars into {output / DEMO_CATALOGUE}")
+        write_demo_catalogue(Path(staged[DEMO_CATALOGUE]), stars)
+    result = run_job(job, Observer(log, progress), overwrite=True)
     print_summary(result)
-    print(f"Report: {write_report(result)}")
+    print(f"Report: {write_report(result, overwrite=overwrite)}")

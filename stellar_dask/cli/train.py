@@ -4,13 +4,16 @@ import os
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log
-from stellar_dask.errors import SettingsError
+from stellar_dask.errors import ResultError, SettingsError
+
+if TYPE_CHECKING:
+    from stellar_dask.targets import Target
 
 
 class Recipe(StrEnum):
@@ -64,7 +67,8 @@ def train(
       stellar-dask train -o rebuilt.model
       stellar-dask train --recipe paper -o paper.model
     """
-    from stellar_dask.storage import absolute, atomic_output, storage_errors
+    from stellar_dask.storage import absolute
+    from stellar_dask.targets import Target
 
     for_table = {
         "--model": model,
@@ -84,13 +88,14 @@ def train(
         _refuse("without a table", for_table)
         if recipe is Recipe.PAPER:
             _refuse("with --recipe paper", {"--effort": effort})
-    target = absolute(output)
-    _check_target(target, overwrite)
+    inputs = _inputs(table, model, exclude, data_dir)
+    target = Target(absolute(output), inputs, overwrite)
+    _check_target(target)
     if table is None:
         content = _rebuild(recipe, data_dir, exclude, seed, effort or 1, workers)
     else:
         content = _refine(table, model, column, unit, parallax_offset, seed)
-    with storage_errors(target), atomic_output(target) as file:
+    with target.open() as file:
         file.write(content)
     print(f"Wrote {output}. Use it with: stellar-dask run --model {output} ...")
 
@@ -101,17 +106,32 @@ def _refuse(when: str, settings: Mapping[str, object]) -> None:
             raise SettingsError(f"{name} has no use {when}. Leave it out.")
 
 
-def _check_target(target: str, overwrite: bool) -> None:
+def _inputs(
+    table: str | None, model: str | None, exclude: Path | None, data_dir: str | None
+) -> list[str]:
+    from stellar_dask.catalogs.files import files_read
+    from stellar_dask.training.sources import source_files
+
+    if table is not None:
+        return files_read([table], model)
+    return files_read([], str(exclude or ""), *source_files(data_dir))
+
+
+def _check_target(target: "Target") -> None:
     """Fail now rather than after the training."""
     from stellar_dask.storage import is_local
 
-    path = Path(target)
-    if not is_local(target) or path.is_dir():
-        raise SettingsError(f"{target}: give the name of a local file for the model.")
+    path = Path(target.url)
+    if not is_local(target.url) or path.is_dir():
+        raise SettingsError(
+            f"{target.url}: give the name of a local file for the model."
+        )
     if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise SettingsError(f"{path.parent} is not a folder that can be written to.")
-    if path.exists() and not overwrite:
-        raise SettingsError(f"{target} exists. Give --overwrite, or another name.")
+    try:
+        target.check_file()
+    except ResultError as error:
+        raise SettingsError(str(error)) from error
 
 
 def _rebuild(

@@ -1,17 +1,23 @@
 """A folder of CSV tables, PNG figures and the page that shows them."""
 
-from collections.abc import Mapping
+import re
+import secrets
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
 from stellar_dask.errors import ResultError
 from stellar_dask.storage import Folder, absolute, atomic_output, storage_errors
+from stellar_dask.targets import Target
 
-_PROBE = ".writable"
 
-
-def open_report_folder(location: str) -> Folder:
-    """Make the folder and prove that it takes files, before any long work."""
+def open_report_folder(
+    location: str,
+    inputs: Collection[str] = (),
+    overwrite: bool = False,
+    names: str = "",
+) -> Target:
+    """Prove before any long work that the folder takes files with matching `names`."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
         if any(name.endswith(".parquet") for name in folder.sizes()):
@@ -19,19 +25,23 @@ def open_report_folder(location: str) -> Folder:
                 f"{folder.url} holds Parquet files, and other files among them would "
                 "stop it being read as a table. Give another folder with -o."
             )
+        target = Target(folder.url, inputs, overwrite)
+        Target(folder.url).check_place()
+        target.check_files(n for n in folder.sizes() if re.fullmatch(names, n))
         folder.create()
-        folder.write(_PROBE, "")
-        folder.remove(_PROBE)
-    return folder
+        probe = f".probe.{secrets.token_hex(4)}.tmp"
+        folder.write(probe, "")
+        folder.remove(probe)
+    return target
 
 
 def write_report_files(
-    folder: Folder, files: Mapping[str, pd.DataFrame | str | bytes]
+    target: Target, files: Mapping[str, pd.DataFrame | str | bytes]
 ) -> None:
-    """Write each file whole, in this order; a table becomes CSV."""
-    with storage_errors(folder.url):
+    """Write all the files or none; a table becomes CSV."""
+    with target.renewing(files) as staged:
         for name, content in files.items():
             if isinstance(content, pd.DataFrame):
                 content = content.to_csv(index=False, float_format="%.6g")
-            with atomic_output(folder.child(name)) as file:
+            with atomic_output(staged[name]) as file:
                 file.write(content.encode() if isinstance(content, str) else content)

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from stellar_dask.results.provenance import (
-    PROVENANCE_NAME,
     Provenance,
     write_provenance,
 )
 from stellar_dask.results.store import REPORT_NAME, Counts, PartStore, Receipt, Span
-from stellar_dask.storage import INCOMPLETE_MARKER, Folder, locate
+from stellar_dask.storage import INCOMPLETE_MARKER, Folder, is_staged, locate
+from stellar_dask.targets import PROVENANCE_NAME, Staging
 
 
 def as_found(store: PartStore, stored: Provenance) -> Provenance:
@@ -113,35 +113,29 @@ def close_ledger(store: PartStore, provenance: Provenance) -> Provenance:
 
 
 def clear_receipts(store: PartStore) -> None:
-    store.receipts.remove(*store.receipts.sizes())
+    names = store.receipts.sizes()
+    store.receipts.remove(*(n for n in names if n.startswith("part-") or is_staged(n)))
     store.receipts.remove_if_empty()
 
 
 def staging_store(folder: Folder) -> PartStore:
-    # The suffix keeps these parts from readers that search subfolders.
-    return PartStore(Folder(folder.child("_next")), suffix=".next")
+    return PartStore(Staging.within(folder))
 
 
 def promote(folder: Folder, provenance: Provenance) -> Provenance:
     """Replace the folder's result by the complete one staged within it."""
-    store, staged = PartStore(folder), staging_store(folder)
-    folder.mark_incomplete()
-    store.remove(*store.sizes())
+    store = PartStore(folder)
     clear_receipts(store)
-    folder.remove(REPORT_NAME)
-    write_provenance(folder, provenance.model_copy(update={"complete": False}))
-    filesystem, _ = locate(folder.url)
-    for part in provenance.parts:
-        filesystem.mv(locate(staged.url(part.name))[1], locate(store.url(part.name))[1])
+    Staging.within(folder).swap_in(
+        [*store.sizes(), REPORT_NAME],
+        [part.name for part in provenance.parts],
+        PROVENANCE_NAME,
+    )
     discard_staged(folder)
     return close_ledger(store, provenance)
 
 
 def discard_staged(folder: Folder) -> None:
     staged = staging_store(folder)
-    staged.remove(*staged.sizes())
     clear_receipts(staged)
-    staged.folder.remove(PROVENANCE_NAME)
-    staged.folder.mark_complete()
-    staged.folder.remove_leftovers()
-    staged.folder.remove_if_empty()
+    Staging.within(folder).discard([*staged.sizes(), PROVENANCE_NAME])

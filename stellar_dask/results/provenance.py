@@ -17,8 +17,8 @@ from stellar_dask.results.part import FORMAT_VERSION
 from stellar_dask.results.store import Counts, Receipt
 from stellar_dask.schema import Flag
 from stellar_dask.storage import Folder
+from stellar_dask.targets import PROVENANCE_NAME
 
-PROVENANCE_NAME = "_provenance.json"
 _PACKAGES = "astropy astroquery dask distributed numpy pandas pyarrow scikit-learn"
 
 

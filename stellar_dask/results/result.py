@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from stellar_dask.errors import IncompleteError, ResultError
 from stellar_dask.locks import holders
 from stellar_dask.results.ledger import as_found, staging_store
-from stellar_dask.results.provenance import PROVENANCE_NAME, Provenance, read_provenance
+from stellar_dask.results.provenance import Provenance, read_provenance
 from stellar_dask.results.store import PartStore
 from stellar_dask.storage import Folder, absolute, storage_errors
+from stellar_dask.targets import PROVENANCE_NAME
 
 
 @dataclass(frozen=True)

@@ -71,32 +71,26 @@ def part_name(file: int, piece: int) -> str:
     return f"part-{file:06d}-{piece:06d}.parquet"
 
 
-def is_seen_by_readers(name: str) -> bool:
-    """Whether pandas, Dask or DuckDB would take this entry for part of the result."""
-    return name.endswith(".parquet") or not name.startswith(("_", "."))
-
-
 @dataclass(frozen=True)
 class PartStore:
-    """A folder of parts. In a staging folder a suffix hides them from readers."""
+    """A folder of parts."""
 
     folder: Folder
-    suffix: str = ""
 
     @property
     def receipts(self) -> Folder:
         return Folder(self.folder.child("_receipts"))
 
     def url(self, name: str) -> str:
-        return self.folder.child(name + self.suffix)
+        return self.folder.child(name)
 
     def sizes(self) -> dict[str, int]:
         """The size in bytes of each part that is there, by name."""
-        sizes = {n.removesuffix(self.suffix): s for n, s in self.folder.sizes().items()}
+        sizes = self.folder.sizes()
         return {name: size for name, size in sizes.items() if PART_NAME.fullmatch(name)}
 
     def remove(self, *names: str) -> None:
-        self.folder.remove(*(name + self.suffix for name in names))
+        self.folder.remove(*names)
 
     def commit(self, name: str, write: Callable[[BinaryIO], Receipt]) -> Receipt:
         """Write a part. Its receipt lands first, so no finished part lacks one."""

@@ -14,8 +14,9 @@ from stellar_dask.callbacks import MapFunction
 from stellar_dask.results.ledger import uncovered_inputs, with_parts
 from stellar_dask.results.part import METADATA_KEY
 from stellar_dask.results.provenance import Provenance
-from stellar_dask.results.store import Receipt, is_seen_by_readers
+from stellar_dask.results.store import Receipt
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, locate
+from stellar_dask.targets import is_seen_by_readers
 
 
 def faults(

@@ -30,6 +30,7 @@ from stellar_dask.runner.cluster.settings import PLACES, ClusterSettings, SlurmS
 from stellar_dask.schema import LARGEST_OFFSET_MAS
 from stellar_dask.storage import Folder, absolute, is_local, parent
 from stellar_dask.strict import StrictSettings
+from stellar_dask.targets import Target
 
 NonEmpty = Annotated[str, Field(min_length=1)]
 OffsetMas = Annotated[float, Field(ge=-LARGEST_OFFSET_MAS, le=LARGEST_OFFSET_MAS)]
@@ -219,6 +220,7 @@ class Request:
 
 def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request:
     folder = Folder(absolute(job.output))
+    _check_output(job, folder)
     model = load_model(job.model)
     settled: dict[str, Any] = {
         "constants": checked_constants(job.constants, model.predictor.inputs),
@@ -244,6 +246,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
             )
         job = job.model_copy(update={"inputs": (fetched,)})
     files = find_files(job.inputs, job.format, exclude=folder.url)
+    Target(folder.url, [file.url for file in files]).check_place()
     if len(files) > MOST_FILES:
         raise InputError(f"A run takes at most {MOST_FILES:,} files. Split the job.")
     # Whatever else the user had fetched belongs in the result.
@@ -261,6 +264,13 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         outputs=model.column_names(job.extra),
     )
     return Request(job, folder, model, secrets.token_hex(8), files, fetches, options)
+
+
+def _check_output(job: Job, folder: Folder) -> None:
+    """Before any search or fetch, so that the message names the real cause."""
+    named = [*job.inputs, job.archive.ids if job.archive else None]
+    inputs = list(map(absolute, filter(None, named)))
+    Target(folder.url, inputs).check_place(holds_rows=True)
 
 
 def _fetch_records(files: list[InputFile]) -> Iterator[FetchRecord]:

@@ -6,10 +6,12 @@ from stellar_dask import __version__
 from stellar_dask.catalogs.layout import InputFile
 from stellar_dask.errors import ResultError
 from stellar_dask.results.ledger import as_found
-from stellar_dask.results.provenance import Provenance, read_provenance
-from stellar_dask.results.store import PART_NAME, PartStore, is_seen_by_readers
+from stellar_dask.results.provenance import Provenance, Settings, read_provenance
+from stellar_dask.results.store import PART_NAME, REPORT_NAME, PartStore
+from stellar_dask.runner.job import Job
 from stellar_dask.runner.plan import first_and_count
-from stellar_dask.storage import INCOMPLETE_MARKER, Folder
+from stellar_dask.storage import INCOMPLETE_MARKER, Folder, base_name, storage_errors
+from stellar_dask.targets import FETCH_RECORD_NAME, Target, is_seen_by_readers
 
 
 def earlier_run(store: PartStore) -> Provenance | None:
@@ -30,12 +32,35 @@ def refuse_foreign_files(folder: Folder) -> None:
         names = {
             n for n in names if n.endswith(".parquet") and not PART_NAME.fullmatch(n)
         }
+    names |= set(filter(folder.has, (FETCH_RECORD_NAME, "hats.properties")))
     if names:
         raise ResultError(
             f"{folder.url} holds files that no run of ours wrote, such as "
             f"{min(names)}. Move them, or give a new or empty folder; --overwrite "
             "never removes them."
         )
+
+
+def check_repeatable(job: Job, overwrite: bool) -> None:
+    """For the demo, which replaces its own unedited result unasked, and no other."""
+    folder = Folder(job.output)
+    Target(folder.url, job.inputs).check_place(holds_rows=True)
+    with storage_errors(folder.url):
+        refuse_foreign_files(folder)
+        store, stored = PartStore(folder), read_provenance(folder)
+        if overwrite or not stored or not store.sizes():
+            return
+        chosen = Settings.model_validate(job, from_attributes=True)
+        names = [base_name(record.path) for record in stored.inputs]
+        if (
+            names != list(map(base_name, job.inputs))
+            or chosen.model_dump(exclude={"parallax_offset"})
+            != stored.settings.model_dump(exclude={"parallax_offset"})
+            or len(store.sizes()) != len(as_found(store, stored).parts)
+        ):
+            raise refusal(folder, ["the demo did not write it, or it was edited"])
+        if folder.has(REPORT_NAME):
+            Target(folder.url).check_files([REPORT_NAME])
 
 
 def setting_differences(

@@ -39,6 +39,12 @@ def data_folder(data_dir: str | os.PathLike[str] | None = None) -> Path:
     return Path(chosen).expanduser()
 
 
+def source_files(data_dir: str | os.PathLike[str] | None = None) -> list[str]:
+    """Where each of `SOURCES` is, or would be."""
+    folder = data_folder(data_dir).absolute()
+    return [str(folder / source.file) for source in SOURCES.values()]
+
+
 def source_path(name: str, data_dir: str | os.PathLike[str] | None = None) -> Path:
     """The checked local copy of one of `SOURCES`."""
     source = SOURCES[name]

@@ -22,7 +22,7 @@ def test_a_job_runs_resumes_and_is_replaced_on_s3(store, tmp_path):  # noqa: F81
     assert "Resuming: 6,000" in cli(*job).stderr
     assert "9,000 rows" in cli("verify", "s3://stars/out").stdout
     store.get("stars/out/", str(tmp_path / "copy"), recursive=True)
-    run(tmp_path / "in", tmp_path / "here")
+    run(tmp_path / "in", tmp_path / "here", chunk_rows=1000)
     assert_same_rows(tmp_path / "copy", tmp_path / "here")
     assert SECRET not in (tmp_path / "copy/_provenance.json").read_text() + done.stderr
 

@@ -24,6 +24,10 @@ from stellar_dask.training.paper import DRAWS
 from stellar_dask.training.sources import data_folder, source_path
 
 PAGE = "reproduction.html"
+FILE_NAMES = (
+    r"(table\d|grid_searches|refitted_relations)\.csv|figure\d\.png"
+    r"|tutorial_\w+\.(csv|png|txt)|reproduction\.html"
+)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A result as a HATS catalogue, which LSDB can cone-search and crossmatch."""
 
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,7 +13,7 @@ from stellar_dask import __version__
 from stellar_dask.callbacks import MapFunction, OnProgress
 from stellar_dask.errors import ResultError
 from stellar_dask.locks import LOCK_PREFIX, Lock, locked
-from stellar_dask.results.export.target import already_exists, refuse_harm_to_run
+from stellar_dask.results.export.target import target_for
 from stellar_dask.results.export.tiles import (
     KEY_COLUMN,
     KEY_ORDER,
@@ -26,7 +26,7 @@ from stellar_dask.results.export.tiles import (
     write_tile,
 )
 from stellar_dask.results.part import result_schema_of, stored_parts
-from stellar_dask.results.provenance import PROVENANCE_NAME, write_provenance
+from stellar_dask.results.provenance import write_provenance
 from stellar_dask.results.result import StoredResult
 from stellar_dask.storage import (
     Folder,
@@ -37,6 +37,7 @@ from stellar_dask.storage import (
     parent,
     storage_errors,
 )
+from stellar_dask.targets import PROVENANCE_NAME, move, resolved
 
 PROPERTIES_NAME = "hats.properties"
 UNPLACED_NAME = "rows_without_position.parquet"
@@ -45,6 +46,7 @@ _ENTRIES = (
     *("dataset", UNPLACED_NAME, "partition_info.csv"),
     *(PROVENANCE_NAME, PROPERTIES_NAME),
 )
+_IN_DATASET = re.compile(r"_common_metadata|Norder=\d+/Dir=\d+/Npix=\d+\.parquet")
 
 TILE_ROWS = 1_000_000
 # This many sampled rows in a full tile know its size to 3%.
@@ -60,7 +62,8 @@ class HatsCatalogue:
 
 
 def check_target(result: StoredResult, url: str, overwrite: bool) -> None:
-    refuse_harm_to_run(result, url)
+    target = target_for(result, url, overwrite)
+    target.check_place(holds_rows=True)
     names = result_schema_of(result).names
     if not {"ra", "dec"} <= set(names):
         raise ResultError(
@@ -69,14 +72,15 @@ def check_target(result: StoredResult, url: str, overwrite: bool) -> None:
         )
     with storage_errors(url):
         entries = Folder(url).sizes().keys()
-        within = Folder(f"{url}/dataset").sizes()
-    is_tiles = all(name.startswith(("Norder=", "_common")) for name in within)
+        filesystem, path = locate(f"{resolved(url)}/dataset")
+        within = [name.removeprefix(f"{path}/") for name in filesystem.find(path)]
+    is_tiles = all(map(_IN_DATASET.fullmatch, within))
     if entries and not (within and is_tiles and entries <= set(_ENTRIES)):
         raise ResultError(
             f"{url} holds files that `export` did not write. Choose another folder."
         )
     if entries and not overwrite:
-        raise already_exists(url)
+        raise target.occupied()
 
 
 def export_hats(
@@ -93,7 +97,8 @@ def export_hats(
     """
     check_target(result, url, overwrite)
     name = base_name(url)
-    folder = Folder(f"{parent(url)}/.{name}.building")
+    place = resolved(url)  # A link may lead to another disk.
+    folder = Folder(f"{parent(place)}/.{base_name(place)}.building")
     with storage_errors(url), locked(folder) as lock:
         try:
             clear_scratch(folder)
@@ -101,7 +106,8 @@ def export_hats(
                 builder = _Builder(result, lock, map_tasks, on_progress)
                 catalogue = builder.build()
             write_description(folder, name, result, builder.schema, catalogue)
-            move_into_place(folder, Folder(url))
+            check_target(result, url, overwrite)
+            move_into_place(folder, Folder(place))
         finally:
             clear_scratch(folder)
     folder.remove_if_empty()
@@ -206,20 +212,28 @@ def write_description(
 
 
 def move_into_place(built: Folder, target: Folder) -> None:
-    filesystem, destination = locate(target.url)
-    source = locate(built.url)[1]
+    """The old catalogue is moved aside, and comes back if the swap fails."""
     target.create()
-    for name in filter(target.has, reversed(_ENTRIES)):
-        filesystem.rm(f"{destination}/{name}", recursive=True)
-    for name in filter(built.has, _ENTRIES):
-        whole = f"{source}/{name}"  # An object store has no folders to rename.
-        for path in [whole] if is_local(target.url) else filesystem.find(whole):
-            filesystem.mv(path, destination + path.removeprefix(source))
+    moves = [
+        *((target.child(n), built.child(f"old-{n}")) for n in reversed(_ENTRIES)),
+        *((built.child(n), target.child(n)) for n in _ENTRIES),
+    ]
+    with ExitStack() as undo:
+        for source, destination in moves:
+            if Folder.around(source).has(base_name(source)):
+                move(source, destination)
+                undo.callback(move, destination, source)
+        undo.pop_all()
 
 
 def clear_scratch(folder: Folder) -> None:
     """Remove all but the lock: our own scratch files, or a killed export's."""
     filesystem, path = locate(folder.url)
     for name in folder.sizes():
-        if not name.lstrip(".").startswith(LOCK_PREFIX):
+        if name.lstrip(".").startswith(LOCK_PREFIX):
+            continue
+        if is_local(folder.url):
             filesystem.rm(f"{path}/{name}", recursive=True)
+        else:  # Here `rm` would take brackets for a glob.
+            for file in filesystem.find(f"{path}/{name}"):
+                filesystem.rm_file(file)

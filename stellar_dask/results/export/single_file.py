@@ -16,11 +16,10 @@ from stellar_dask.results.export.encoding import (
     fixed_columns,
     needs_measuring,
 )
-from stellar_dask.results.export.target import check_file_target
+from stellar_dask.results.export.target import target_for
 from stellar_dask.results.export.votable import VoTable
 from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.result import StoredResult
-from stellar_dask.storage import Folder, atomic_output, storage_errors
 
 BATCH_ROWS = 65_536
 THREADS = 4
@@ -35,14 +34,11 @@ def export_file(
     overwrite: bool = False,
 ) -> None:
     """Write every row to `url`, which appears whole or not at all."""
-    check_file_target(result, url, overwrite=overwrite)
-    with storage_errors(url):
+    with target_for(result, url, overwrite).open() as file:
         encoding = _encoding(result, format)
         tables = _counted(_tables(result), result.provenance.rows, on_progress)
-        Folder.around(url).create()
-        with atomic_output(url) as file:
-            for content in encoding.frame(_encoded_ahead(encoding, tables)):
-                file.write(content)
+        for content in encoding.frame(_encoded_ahead(encoding, tables)):
+            file.write(content)
 
 
 def _encoding(result: StoredResult, format: str) -> Encoding:

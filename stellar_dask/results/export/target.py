@@ -1,12 +1,14 @@
 """Where an export or a report may be written, and in which format."""
 
-import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
 
-from stellar_dask.errors import ResultError, SettingsError
-from stellar_dask.results.provenance import PROVENANCE_NAME
+from stellar_dask.errors import SettingsError
 from stellar_dask.results.result import StoredResult
-from stellar_dask.results.store import is_seen_by_readers
-from stellar_dask.storage import is_local, locate, storage_errors
+from stellar_dask.results.store import REPORT_NAME
+from stellar_dask.storage import atomic_output, storage_errors
+from stellar_dask.targets import Target
 
 ENDINGS = {
     "csv": (".csv",),
@@ -33,37 +35,29 @@ def choose_format(target: str, asked: str | None) -> str:
     )
 
 
-def check_file_target(result: StoredResult, url: str, *, overwrite: bool) -> None:
-    refuse_harm_to_run(result, url)
-    with storage_errors(url):
-        filesystem, path = locate(url)
-        if filesystem.isdir(path):
-            raise ResultError(f"{url} is a folder. Give the name of a file.")
-        if filesystem.exists(path) and not overwrite:
-            raise already_exists(url)
+def target_for(result: StoredResult, url: str, overwrite: bool) -> Target:
+    """The result and the inputs of its run stay, whatever may be overwritten."""
+    inputs = [result.folder.url, *(record.path for record in result.provenance.inputs)]
+    return Target(url, inputs, overwrite)
 
 
-def refuse_harm_to_run(result: StoredResult, url: str) -> None:
-    """Keep the result and its inputs as they are, whatever may be overwritten."""
-    target, folder = _resolved(url), _resolved(result.folder.url)
-    inputs = {_resolved(record.path) for record in result.provenance.inputs}
-    if any(f"{path}/".startswith(f"{target}/") for path in (folder, *inputs)):
-        raise ResultError(
-            f"Writing {url} would replace the result or an input of its run. Choose "
-            "another name."
-        )
-    if target.startswith(f"{folder}/"):
-        name = target.removeprefix(f"{folder}/").partition("/")[0]
-        if is_seen_by_readers(name) or name == PROVENANCE_NAME:
-            raise ResultError(
-                f"{url} is inside the result, where readers would take it for a part. "
-                "Choose a place outside it."
-            )
-
-
-def already_exists(url: str) -> ResultError:
-    return ResultError(f"{url} exists. Choose another name, or give --overwrite.")
-
-
-def _resolved(url: str) -> str:
-    return os.path.realpath(url).rstrip("/") if is_local(url) else url
+@contextmanager
+def report_output(
+    result: StoredResult, url: str, overwrite: bool
+) -> Iterator[BinaryIO]:
+    """The result's own report is renewed unasked, unless somebody has edited it."""
+    folder = result.folder
+    if url != folder.child(REPORT_NAME):
+        with target_for(result, url, overwrite).open() as file:
+            yield file
+        return
+    if REPORT_NAME not in Target(folder.url).written():
+        # A copied result may have its page without our hidden record.
+        with storage_errors(url):
+            page = folder.read(REPORT_NAME) or b""
+        overwrite |= result.provenance.run_id.encode() in page
+    with (
+        target_for(result, folder.url, overwrite).renewing([REPORT_NAME]) as staged,
+        atomic_output(staged[REPORT_NAME]) as file,
+    ):
+        yield file

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from stellar_dask.callbacks import MapFunction, OnProgress
 from stellar_dask.pages import render_page
+from stellar_dask.results.export.target import report_output
 from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.provenance import Provenance
 from stellar_dask.results.report import figures, tally
@@ -16,7 +17,7 @@ from stellar_dask.results.report.tally import Counts
 from stellar_dask.results.result import StoredResult
 from stellar_dask.results.store import REPORT_NAME
 from stellar_dask.schema import FLAG_DESCRIPTIONS, StarType, Status
-from stellar_dask.storage import Folder, atomic_output, base_name, storage_errors
+from stellar_dask.storage import base_name, storage_errors
 
 FIRST_ROWS = 10
 MOST_LISTED = 20
@@ -27,14 +28,15 @@ def write_report(
     map_tasks: MapFunction = map,
     url: str | None = None,
     on_progress: OnProgress | None = None,
+    *,
+    overwrite: bool = False,
 ) -> str:
     """Write the page to `url`, by default inside the result; return where it is."""
     url = url or result.folder.child(REPORT_NAME)
     first_rows = _first_rows(result)
     with storage_errors(url):
-        Folder.around(url).create()
         # Opened first, so that a place that cannot be written wastes no work.
-        with atomic_output(url) as file:
+        with report_output(result, url, overwrite) as file:
             histograms = sum_histograms(result, map_tasks, on_progress)
             page = render_page(
                 "report.html",

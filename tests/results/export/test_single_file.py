@@ -155,7 +155,7 @@ def test_neither_the_result_nor_an_input_can_be_overwritten(result, tmp_path):
     ]
     for target in targets:
         for format in ("csv", "hats"):
-            with pytest.raises(ResultError, match="the result"):
+            with pytest.raises(ResultError, match=r"the result|the input"):
                 command("export", result, target, "--format", format, "--overwrite")
     assert open_result(result).provenance.complete
 
