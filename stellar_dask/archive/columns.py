@@ -45,6 +45,7 @@ class Pull:
 
     settings: ArchiveSettings
     source: str
+    counted_source: str
     references: Mapping[str, str]  # Every column on offer: how ADQL names it.
     column_plan: ColumnPlan
     inputs: tuple[str, ...]  # The standard columns that pieces will have.
@@ -120,7 +121,7 @@ def choose_columns(
     pulled = tuple(dict.fromkeys([str(column_plan.id_column), *used, *extras]))
     extra_columns = tuple(dict.fromkeys(extras))
     return Pull(
-        settings, source, references, column_plan, inputs, pulled, extra_columns
+        settings, source, source, references, column_plan, inputs, pulled, extra_columns
     )
 
 

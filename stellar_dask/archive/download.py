@@ -4,8 +4,8 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol
@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 
 from stellar_dask.archive.columns import choose_columns, report_absent
 from stellar_dask.archive.http import Connection
-from stellar_dask.archive.id_batches import BATCH_IDS, IdSelection
+from stellar_dask.archive.id_batches import IdSelection
 from stellar_dask.archive.id_list import IdList
 from stellar_dask.archive.ranges import QuerySelection, select_ranges
 from stellar_dask.archive.record import FetchPiece, FetchRecord
-from stellar_dask.archive.responses import TruncatedError
+from stellar_dask.archive.responses import TimedOutError, TruncatedError
 from stellar_dask.archive.settings import ArchiveSettings, find_credentials
 from stellar_dask.archive.tap import Client, Jobs
 from stellar_dask.arrow import pandas_metadata
@@ -31,13 +31,21 @@ from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, ARCHIVE_MATCHES, IDENTITY_
 from stellar_dask.storage import Folder, atomic_output
 
 _GRACE_SECONDS = 2.0
+# For each parallel job. By then a range is a 70-billionth of the one that began it.
+_MOST_TIME_OUTS_IN_A_ROW = 12
 
 
 class Selection(Protocol):
     @property
     def adql(self) -> str: ...
 
-    def plan(self) -> FetchPiece: ...
+    @property
+    def most_rows(self) -> int: ...
+
+    def plan(self) -> list[FetchPiece]: ...
+
+    def narrowed(self, span: FetchPiece) -> list[FetchPiece]:
+        """What takes the place of a span that timed out."""
 
     def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]: ...
 
@@ -65,6 +73,8 @@ class Download:
         self._client = Client(connection, self._jobs)
         if credentials := find_credentials(order.settings, connection.log):
             connection.log_in(credentials)
+        self._pace = order.settings.pace(is_logged_in=bool(credentials))
+        self._time_outs_in_a_row = 0
         self._selection, self._keep = self._select(order)
 
     def _select(self, order: Order) -> tuple[Selection, tuple[str, ...]]:
@@ -82,16 +92,32 @@ class Download:
     def plan(self, request: dict[str, Any]) -> FetchRecord:
         if not self._settings.ids:
             self._connection.log("Counting the rows; millions can take some minutes.")
-        started, span = datetime.now(UTC), self._selection.plan()
+        started = datetime.now(UTC)
+        with self._asking_again_next_time():
+            spans = self._selection.plan()
+        if not spans[0].is_counted:
+            self._connection.log(
+                "That is too much for the archive's time limit, so ranges of ids are "
+                "counted one by one. With a login, the limit is longer."
+            )
         return FetchRecord(
             service=self._settings.service_url,
             adql=self._selection.adql,
             request=request,
             started=started,
-            rows=span.rows,
+            rows=sum(span.rows for span in spans),
             keep=tuple(dict.fromkeys(self._keep)),
-            pieces=[span],
+            pieces=spans,
         )
+
+    @contextmanager
+    def _asking_again_next_time(self) -> Iterator[None]:
+        """A time-out that no split avoids may pass with a login, or on another day."""
+        try:
+            yield
+        except TimedOutError:
+            self._jobs.forget_time_outs()
+            raise
 
     def complete(self, record: FetchRecord, on_progress: OnProgress) -> None:
         """Fetch what the folder lacks, and finish the record."""
@@ -104,7 +130,8 @@ class Download:
         record.sizes, record.finished = {}, None
         record.save(self._folder)
         try:
-            self._fetch_missing(record, on_progress)
+            with self._asking_again_next_time():
+                self._fetch_missing(record, on_progress)
         except ArchiveError as error:
             kept = "Finished pieces are kept; the same command fetches the rest."
             raise ArchiveError(f"{error}\n{kept}") from error
@@ -117,20 +144,24 @@ class Download:
         with closing(self._outcomes(missing)) as outcomes:
             for span, outcome in outcomes:
                 if isinstance(outcome, list):
-                    at = record.pieces.index(span)
-                    record.pieces[at : at + 1] = outcome
+                    # An empty range stays only as the last, to give the columns.
+                    if len(record.pieces) > 1:
+                        outcome[:] = [s for s in outcome if s.rows or not s.is_counted]
+                    record.replace_piece(span, outcome)
                     record.save(self._folder)
                 else:
                     self._commit(span, outcome)
                     # Or Arrow keeps what every past thread used.
                     pa.default_memory_pool().release_unused()
                     done += span.rows
-                    on_progress(done, record.rows)
+                on_progress(done, record.rows)
 
     def _outcomes(
         self, spans: list[FetchPiece]
     ) -> Generator[tuple[FetchPiece, pa.Table | list[FetchPiece]]]:
-        """Each span's rows, or the smaller spans that will follow in its place.
+        """Each span's rows, or the spans that will follow in its place.
+
+        The caller may take spans out of such a list.
 
         The threads are daemons, which a pool's are not: a stalled server must not
         keep the process alive after an error or Ctrl-C.
@@ -147,7 +178,9 @@ class Download:
 
         try:
             while waiting or running:
-                while waiting and len(running) < self._settings.parallel_jobs:
+                # Counts go first, so that the total is soon known.
+                waiting.sort(key=lambda span: not span.is_counted)
+                while waiting and len(running) < self._pace.parallel_jobs:
                     span = waiting.pop()
                     running[span] = threading.Thread(
                         None, work, args=[span], daemon=True
@@ -168,9 +201,27 @@ class Download:
                     thread.join(max(deadline - time.monotonic(), 0))
 
     def _settle(self, span: FetchPiece) -> pa.Table | list[FetchPiece]:
+        try:
+            outcome = self._fetch_or_split(span)
+        except TimedOutError as error:
+            if span.first == span.last:
+                raise
+            self._time_outs_in_a_row += 1
+            most = _MOST_TIME_OUTS_IN_A_ROW * self._pace.parallel_jobs
+            if self._time_outs_in_a_row > most:
+                raise ArchiveError(
+                    f"The archive ended {most} ever smaller queries in a row at its "
+                    f"time limit ({error.words}). Try again later, log in for a "
+                    "longer limit, or simplify the query."
+                ) from error
+            return self._selection.narrowed(span)
+        self._time_outs_in_a_row = 0
+        return outcome
+
+    def _fetch_or_split(self, span: FetchPiece) -> pa.Table | list[FetchPiece]:
         can_split = span.first != span.last
         try:
-            if span.rows <= self._most_rows() or not can_split:
+            if span.is_counted and (span.rows <= self._most_rows() or not can_split):
                 return self._selection.fetch(span)
         except TruncatedError:
             if not can_split or span.rows <= self._most_rows():
@@ -178,8 +229,8 @@ class Download:
         return self._selection.split(span, self._most_rows())
 
     def _most_rows(self) -> int:
-        most = min(self._settings.piece_rows, self._client.row_limit - 1)
-        return min(most, BATCH_IDS) if self._settings.ids else most
+        limits = self._client.row_limit - 1, self._selection.most_rows
+        return min(self._pace.piece_rows, *limits)
 
     def _commit(self, span: FetchPiece, table: pa.Table) -> None:
         table = table.replace_schema_metadata({"pandas": pandas_metadata(table.schema)})
@@ -193,6 +244,8 @@ class Download:
             )
 
     def _is_whole(self, span: FetchPiece) -> bool:
+        if not span.is_counted:
+            return False
         try:
             with open_raw(self._folder.child(span.name)) as file:
                 return bool(pq.read_metadata(file).num_rows == span.rows)

@@ -41,6 +41,9 @@ class Reply:
     headers: Mapping[str, str]
     content: bytes
 
+    def read(self) -> bytes:
+        return self.content
+
     def getheaders(self) -> list[tuple[str, str]]:
         return list(self.headers.items())
 
@@ -210,6 +213,9 @@ class Connection:
             )
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             raise NotFoundError(f"There is no {url} (HTTP {status}). Check --tap-url.")
+        # A job's own documents would say the same each time.
+        if url.endswith(("/error", "/result")) and responses.is_time_out(words):
+            raise responses.refusal(words)
         # ESA answers a bad query with status 500, which no retry would fix.
         is_explained = responses.reported_error(reply.content) is not None
         if status in _BUSY and not (status == 500 and is_explained):

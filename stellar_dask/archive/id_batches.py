@@ -1,5 +1,6 @@
 """An id list looked up in batches: one row out for each row in."""
 
+import math
 from collections.abc import Iterator
 from functools import cache, partial
 
@@ -18,6 +19,8 @@ from stellar_dask.errors import ArchiveError
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, ARCHIVE_MATCHES
 
 BATCH_IDS = 2000
+# Later batches shrink with one that timed out, but not for ever with a slow spell.
+_FEWEST_BATCH_IDS = 100
 NEAR_ARCSEC = 10.0
 # Positions may be of epoch 2000 or 2016. At 500 km/s, 16 years take a star 1.7
 # arcseconds for each mas of its parallax.
@@ -32,7 +35,8 @@ class IdSelection:
         self._client = client
         self._pull = pull
         self._list = id_list
-        self.adql = self._select(pull.select_list, "...")
+        self.most_rows = BATCH_IDS
+        self.adql = self._select(pull.select_list, pull.source, "...")
         self.own_names = tuple(self._own_names())
 
     def _own_names(self) -> Iterator[str]:
@@ -47,9 +51,14 @@ class IdSelection:
                 taken.add(name.lower())
             yield name
 
-    def plan(self) -> FetchPiece:
+    def plan(self) -> list[FetchPiece]:
         rows = len(self._list.ids)
-        return FetchPiece(first=0, last=rows - 1, rows=rows)
+        return [FetchPiece(first=0, last=rows - 1, rows=rows)]
+
+    def narrowed(self, span: FetchPiece) -> list[FetchPiece]:
+        quarter = math.ceil(span.rows / 4)
+        self.most_rows = min(self.most_rows, max(quarter, _FEWEST_BATCH_IDS))
+        return self.split(span, quarter)
 
     def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]:
         start = span.first or 0
@@ -79,9 +88,8 @@ class IdSelection:
         asked: list[int] = sorted(pc.unique(ids).drop_null().to_pylist())
         # Only integers reach the query. No source has the id -1.
         listed = ", ".join(f"{each:d}" for each in asked or [-1])
-        count = cache(
-            partial(self._client.totals, self._select("COUNT(*) AS n", listed))
-        )
+        counting = self._select("COUNT(*) AS n", self._pull.counted_source, listed)
+        count = cache(partial(self._client.totals, counting))
 
         def tally(answer: pa.Table) -> tuple[int, int]:
             given = self._pull.in_standard_form(answer)["source_id"].to_pylist()
@@ -93,12 +101,12 @@ class IdSelection:
             # Only an absence needs the server's count to confirm it.
             return len(given), len(asked) if len(given) == len(asked) else count()[0]
 
-        adql = self._select(self._pull.select_list, listed)
+        adql = self._select(self._pull.select_list, self._pull.source, listed)
         return self._pull.in_standard_form(self._client.proven(adql, len(asked), tally))
 
-    def _select(self, select_list: str, listed: str) -> str:
+    def _select(self, select_list: str, source: str, listed: str) -> str:
         return (
-            f"SELECT {select_list} FROM {self._pull.source} "
+            f"SELECT {select_list} FROM {source} "
             f"WHERE {self._pull.reference('source_id')} IN ({listed})"
         )
 

@@ -1,6 +1,7 @@
 """Cones, conditions and users' queries, split into ranges of source_id."""
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,14 +10,24 @@ import pyarrow as pa
 
 from stellar_dask.archive.columns import Pull, query_in_standard_form
 from stellar_dask.archive.record import FetchPiece
-from stellar_dask.archive.responses import DECODER, QueryError, TruncatedError
-from stellar_dask.archive.settings import ArchiveSettings
+from stellar_dask.archive.responses import (
+    DECODER,
+    QueryError,
+    TimedOutError,
+    TruncatedError,
+)
+from stellar_dask.archive.settings import SERVICES, ArchiveSettings
 from stellar_dask.archive.tap import Client
 from stellar_dask.errors import ArchiveError
 
 # An answer that cannot be split is held in memory whole.
 MOST_UNSPLIT_ROWS = 5_000_000
 _MOST_CELLS = 1024
+_EVERY_ID = FetchPiece(first=0, last=2**63 - 1, rows=0, is_counted=False)
+# Each time-out wastes a minute, and each range costs a query or two.
+_RANGES_PER_TIME_OUT = 8
+_GAIA_SOURCES = re.compile(r"gaiae?dr\d\.gaia_source\w*", re.IGNORECASE)
+_MAY_LACK_IDS = re.compile(r"\b(JOIN|UNION|AS\s+source_id)\b", re.IGNORECASE)
 _TEXT_OR_COMMENT = re.compile(r"""('[^']*'|"[^"]*")|--[^\n]*""")
 # With any of these, a query's parts need not add up to the query.
 _UNSPLITTABLE = re.compile(r"\b(TOP|OFFSET|ORDER\s+BY|WITH|RAND)\b", re.IGNORECASE)
@@ -29,30 +40,66 @@ class RangeSelection:
     client: Client
     select_list: str
     source: str
+    counted_source: str  # The same rows, without the joins that only add columns.
     conditions: tuple[str, ...]
     id_reference: str
     in_standard_form: Callable[[pa.Table], pa.Table]
+    has_gaia_ids: bool  # Which are never null or negative.
+    most_rows: int = sys.maxsize
 
     @property
     def adql(self) -> str:
-        return self._select(self.select_list)
+        return self._select(self.select_list, self.source)
 
-    def plan(self) -> FetchPiece:
-        """One span for all the rows, counted by the server."""
+    def plan(self) -> list[FetchPiece]:
+        """One counted span or, if that takes the server too long, ranges to count."""
+        try:
+            return [self._count(None)]
+        except TimedOutError:
+            if not self.has_gaia_ids and self._rows_outside_ranges():
+                raise
+        return self.narrowed(_EVERY_ID)
+
+    def _rows_outside_ranges(self) -> int:
+        ids = self.id_reference
+        outside = f"({ids} IS NULL OR {ids} < 0)"
+        adql = self._select("COUNT(*) AS n", self.counted_source, outside)
+        return int(self.client.totals(adql)[0])
+
+    def _count(self, span: FetchPiece | None) -> FetchPiece:
         ids = self.id_reference
         rows, with_id, first, last = self.client.totals(
             self._select(
                 f"COUNT(*) AS n, COUNT({ids}) AS n_ids, MIN({ids}) AS first_id, "
-                f"MAX({ids}) AS last_id"
+                f"MAX({ids}) AS last_id",
+                self.counted_source,
+                self._within(span),
             )
         )
         if rows == with_id and isinstance(first, int) and first >= 0:
             return FetchPiece(first=first, last=last, rows=rows)
-        return _unsplit(rows)
+        if span is None:
+            return _unsplit(rows)
+        if rows:
+            raise ArchiveError("The archive's source_id is no integer to split by.")
+        return FetchPiece(first=span.first, last=span.first, rows=0)
+
+    def narrowed(self, span: FetchPiece) -> list[FetchPiece]:
+        """Ranges that tile the span, made without asking the server."""
+        assert span.first is not None
+        assert span.last is not None
+        width = (span.last - span.first) // _RANGES_PER_TIME_OUT + 1
+        return [
+            FetchPiece(
+                first=at, last=min(at + width - 1, span.last), rows=0, is_counted=False
+            )
+            for at in range(span.first, span.last + 1, width)
+        ]
 
     def fetch(self, span: FetchPiece) -> pa.Table:
-        answer = self.client.rows(self._select(self.select_list, span), span.rows)
-        if span.first is None or span.last is None:
+        adql = self._select(self.select_list, self.source, self._within(span))
+        answer = self.client.rows(adql, span.rows)
+        if span.first is None or not span.rows:
             return self.in_standard_form(answer)
         table = DECODER.submit(self._in_order, answer).result()
         ends = [table["source_id"][at].as_py() for at in (0, -1)]
@@ -69,8 +116,11 @@ class RangeSelection:
     def split(self, span: FetchPiece, most_rows: int) -> list[FetchPiece]:
         """Smaller spans, from one count of the rows in each cell of a grid of ids.
 
-        A cell with over `most_rows` becomes a span of its own, to be split again.
+        A cell with over `most_rows` becomes a span of its own, to be split again. A
+        span that is not yet counted is only counted.
         """
+        if not span.is_counted:
+            return [self._count(span)]
         spans: list[FetchPiece] = []
         for cell in self._cells(span):
             if spans and spans[-1].rows + cell.rows <= most_rows:
@@ -88,7 +138,8 @@ class RangeSelection:
         counts = self._select(
             f"FLOOR(({ids} - {span.first}) / {width}) AS id_cell, COUNT(*) AS n, "
             f"MIN({ids}) AS first_id, MAX({ids}) AS last_id",
-            span,
+            self.counted_source,
+            self._within(span),
         )
         try:
             table = self.client.counts(f"{counts} GROUP BY id_cell", cells, span.rows)
@@ -100,12 +151,14 @@ class RangeSelection:
             for first, last, count in sorted(zip(firsts, lasts, rows, strict=True))
         ]
 
-    def _select(self, select_list: str, span: FetchPiece | None = None) -> str:
-        conditions = list(self.conditions)
-        if span and span.first is not None:
-            conditions += [f"{self.id_reference} BETWEEN {span.first} AND {span.last}"]
-        where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
-        return f"SELECT {select_list} FROM {self.source}{where}"
+    def _within(self, span: FetchPiece | None) -> str:
+        if span is None or span.first is None:
+            return ""
+        return f"{self.id_reference} BETWEEN {span.first} AND {span.last}"
+
+    def _select(self, select_list: str, source: str, condition: str = "") -> str:
+        where = " AND ".join(filter(None, (*self.conditions, condition)))
+        return f"SELECT {select_list} FROM {source}" + f" WHERE {where}" * bool(where)
 
 
 class QuerySelection:
@@ -115,19 +168,29 @@ class QuerySelection:
         self.adql = _bare(settings.query or "")
         self._client = client
         self._in_standard_form = partial(query_in_standard_form, settings=settings)
+        self._words = _TEXT_OR_COMMENT.sub(lambda found: " " * len(found[0]), self.adql)
+        source = f"({self.adql}) AS q"
+        is_plain = not _MAY_LACK_IDS.search(self._words)
         self._ranges = RangeSelection(
-            client, "*", f"({self.adql}) AS q", (), "source_id", self._in_standard_form
+            client,
+            "*",
+            source,
+            source,
+            (),
+            "source_id",
+            self._in_standard_form,
+            has_gaia_ids=is_plain and bool(_GAIA_SOURCES.search(self._words)),
         )
-        self.split = self._ranges.split
+        self.split, self.narrowed = self._ranges.split, self._ranges.narrowed
+        self.most_rows = self._ranges.most_rows
 
-    def plan(self) -> FetchPiece:
-        words = _TEXT_OR_COMMENT.sub(lambda found: " " * len(found[0]), self.adql)
-        if not _UNSPLITTABLE.search(words):
+    def plan(self) -> list[FetchPiece]:
+        if not _UNSPLITTABLE.search(self._words):
             try:
                 return self._ranges.plan()
             except QueryError:
                 pass  # It may just lack a source_id; a real fault shows again below.
-        start = _main_select(words)
+        start = _main_select(self._words)
         head, body = self.adql[:start], self.adql[start:]
         try:
             [rows] = self._client.totals(
@@ -140,7 +203,7 @@ class QuerySelection:
                 "The query runs, but not as a subquery, so it cannot be counted and "
                 f"proven whole. Give each of its columns a name of its own. {error}"
             ) from error
-        return _unsplit(rows)
+        return [_unsplit(rows)]
 
     def fetch(self, span: FetchPiece) -> pa.Table:
         if span.first is not None:
@@ -162,9 +225,12 @@ def select_ranges(client: Client, pull: Pull) -> RangeSelection:
         client,
         pull.select_list,
         pull.source,
+        pull.counted_source,
         tuple(conditions),
         pull.reference("source_id"),
         pull.in_standard_form,
+        has_gaia_ids=settings.source_table == SERVICES[settings.service].table
+        or bool(_GAIA_SOURCES.fullmatch(settings.source_table)),
     )
 
 

@@ -19,7 +19,8 @@ PIECE_NAME = re.compile(r"piece-\d{19}\.parquet")
 class FetchPiece(BaseModel):
     """The rows from `first` to `last`: source ids, or rows of an id list.
 
-    A selection that cannot be split has no bounds.
+    A selection that cannot be split has no bounds. A range of ids that is still to
+    be counted has 0 rows until then.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -27,6 +28,7 @@ class FetchPiece(BaseModel):
     first: int | None = None
     last: int | None = None
     rows: int
+    is_counted: bool = True
 
     @property
     def name(self) -> str:
@@ -48,6 +50,11 @@ class FetchRecord(BaseModel):
 
     def save(self, folder: Folder) -> None:
         folder.write_json(RECORD_NAME, self.model_dump(mode="json"))
+
+    def replace_piece(self, piece: FetchPiece, parts: list[FetchPiece]) -> None:
+        at = self.pieces.index(piece)
+        self.pieces[at : at + 1] = parts
+        self.rows += sum(part.rows for part in parts) - piece.rows
 
     def altered_pieces(self, folder: Folder) -> list[str]:
         """The pieces of a finished fetch that have since been lost or changed size."""

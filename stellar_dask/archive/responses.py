@@ -24,6 +24,12 @@ _STATUS = re.compile(
 _WEB_PAGE = re.compile(
     rb"\W*(\?xml[^>]*>\W*)?(doctype html|html|head|body|h1|title)\b", re.IGNORECASE
 )
+# In the words of ESA, of DaCHS and of PostgreSQL behind either.
+_TIME_OUT = re.compile(
+    r"timed[ -]out|(job|query|statement|execution) time[ -]?out|time[ -]?out/abort"
+    r"|execution (time|duration)|time limit|cancell?ing statement",
+    re.IGNORECASE,
+)
 _MARKUP = re.compile(r"<(script|style)\b.*?</\1>|<[/!?]?[a-zA-Z][^<>]*>", re.DOTALL)
 
 
@@ -51,6 +57,18 @@ class TruncatedError(ArchiveError):
     """The answer would pass the server's row limit; a smaller query will do."""
 
 
+class TimedOutError(ArchiveError):
+    """The server ended the query at its time limit; a smaller query may do."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__(
+            f"The archive ended a query at its time limit ({words}), and it cannot "
+            "be split further by source_id. Log in for a longer limit (ESA's "
+            "accounts are free), select fewer rows, or try again later."
+        )
+        self.words = words
+
+
 class StoppedError(Exception):
     """The fetch is over, so this thread should give up."""
 
@@ -75,12 +93,18 @@ def read_answer(content: bytes) -> TapResponse:
         raise CorruptResponseError(
             "its answer was cut short or is no VOTable"
         ) from error
-    if re.search(rb"[<:]FIELD\b", content):
+    if re.search(rb"[<:]FIELD\b", content) and not is_time_out(words):
         raise CorruptResponseError(f"it failed while sending the rows: {words}")
     raise refusal(words)
 
 
-def refusal(words: str) -> QueryError:
+def is_time_out(words: str) -> bool:
+    return bool(_TIME_OUT.search(words))
+
+
+def refusal(words: str) -> QueryError | TimedOutError:
+    if is_time_out(words):
+        return TimedOutError(words)
     return QueryError(f"The archive could not run the query. It says: {words}")
 
 

@@ -67,6 +67,18 @@ SERVICES = {
 }
 
 
+@dataclass(frozen=True)
+class Pace:
+    parallel_jobs: int
+    piece_rows: int
+
+
+_USUAL_PACE = Pace(3, 200_000)
+# ESA cuts anonymous answers at 50,000 rows, and all anonymous users share its 100 jobs.
+_ESA_ANONYMOUS_PACE = Pace(3, 45_000)
+_ESA_SIGNED_IN_PACE = Pace(4, 200_000)  # Of the user's 5 jobs.
+
+
 def _table_name(name: str) -> str:
     # A shell takes the quotes off VizieR's "I/355/gaiadr3".
     if re.fullmatch(r"\w+(/[\w+.-]+)+", name):
@@ -104,8 +116,8 @@ class ArchiveSettings(StrictSettings):
 
     credentials_file: Text | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 7200.0
-    parallel_jobs: Annotated[int, Field(ge=1, le=16)] = 3
-    piece_rows: Annotated[int, Field(ge=10, le=3_000_000)] = 200_000
+    parallel_jobs: Annotated[int, Field(ge=1, le=16)] | None = None
+    piece_rows: Annotated[int, Field(ge=10, le=3_000_000)] | None = None
 
     @field_validator("cone")
     @classmethod
@@ -170,6 +182,15 @@ class ArchiveSettings(StrictSettings):
         named = re.search(r"E?DR\d", self.source_table.upper())
         return self.release or (named[0] if named else "DR3")
 
+    def pace(self, is_logged_in: bool) -> Pace:
+        """The user's choices, or else what suits the service and the login."""
+        pace = _USUAL_PACE
+        if urlsplit(self.service_url).hostname == _esa_host():
+            pace = _ESA_SIGNED_IN_PACE if is_logged_in else _ESA_ANONYMOUS_PACE
+        return Pace(
+            self.parallel_jobs or pace.parallel_jobs, self.piece_rows or pace.piece_rows
+        )
+
     def relative_to(self, folder: str | os.PathLike[str]) -> Self:
         """These settings with their files looked for from `folder`."""
         paths = {"ids": self.ids, "credentials_file": self.credentials_file}
@@ -180,6 +201,10 @@ class ArchiveSettings(StrictSettings):
                 if path and is_local(path)
             }
         )
+
+
+def _esa_host() -> str:
+    return str(urlsplit(SERVICES["esa"].tap_url).hostname)
 
 
 @dataclass(frozen=True)
@@ -197,7 +222,7 @@ def find_credentials(settings: ArchiveSettings, log: Log) -> Credentials | None:
     elif found := _from_environment():
         credentials = found
         # Otherwise any job file could have the password sent to a host of its own.
-        host = os.environ.get(HOST_VARIABLE) or urlsplit(SERVICES["esa"].tap_url).netloc
+        host = os.environ.get(HOST_VARIABLE) or _esa_host()
         if host.lower() not in (service.hostname, service.netloc):
             log(
                 f"Not logging in: the login in the environment is for {host}. To use "

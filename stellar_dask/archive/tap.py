@@ -19,7 +19,9 @@ from stellar_dask.archive.record import JOB_PREFIX
 from stellar_dask.archive.responses import (
     CorruptResponseError,
     NotFoundError,
+    QueryError,
     TapResponse,
+    TimedOutError,
     TransientError,
     TruncatedError,
     read_answer,
@@ -36,7 +38,9 @@ _PHASES = (*_ENDED, "PENDING", "QUEUED", "EXECUTING", "HELD", "SUSPENDED", "UNKN
 # A server that gives fewer rows than this is failing, not limiting.
 _SMALLEST_ROW_LIMIT = 8
 _MOST_COLUMNS = 10_000
-QUICK_SECONDS = 10.0
+# What is this small is first asked for at once: a job can take 10 s just to start.
+QUICK_ROWS, QUICK_SECONDS = 2000, 10.0
+_TIMED_OUT = ".timed-out"
 
 
 class Jobs:
@@ -48,9 +52,13 @@ class Jobs:
     def run(self, adql: str, most_rows: int) -> TapResponse:
         """The query's answer, from an earlier run's job if the server still has it."""
         note = self._note(adql, most_rows)
+        if words := self._folder.read(note + _TIMED_OUT):
+            raise TimedOutError(words.decode())
         if self._folder.has(note) and self._is_known(note):
             try:
                 return self._finish(note)
+            except TimedOutError:
+                raise
             except ArchiveError:  # Or one bad job would stop every later run.
                 self._delete(note)
 
@@ -62,18 +70,24 @@ class Jobs:
         return self._connection.retrying(run_new, CorruptResponseError, SUBMISSIONS)
 
     def is_noted(self, adql: str, most_rows: int) -> bool:
-        return self._folder.has(self._note(adql, most_rows))
+        note = self._note(adql, most_rows)
+        return self._folder.has(note) or self._folder.has(note + _TIMED_OUT)
 
     def _note(self, adql: str, most_rows: int) -> str:
         return self._prefix + _digest(f"{most_rows} {adql}")
 
     def delete_leftovers(self) -> None:
         """Delete the jobs that earlier runs left and this one did not need."""
+        self.forget_time_outs()
         for name in self._folder.sizes():
             if name.startswith(self._prefix):
                 self._delete(name)
             elif name.startswith(JOB_PREFIX):
                 self._folder.remove(name)
+
+    def forget_time_outs(self) -> None:
+        names = self._folder.sizes()
+        self._folder.remove(*(name for name in names if name.endswith(_TIMED_OUT)))
 
     def _submit(self, adql: str, most_rows: int) -> str:
         # Started by a request of its own: some servers ignore one sent with the job.
@@ -108,23 +122,29 @@ class Jobs:
         """Wait for the job, take what it has to give, and delete it."""
         address = self._address(note)
         try:
-            phase = self._wait(address)
-            if phase == "COMPLETED":
-                content = self._get(f"{address}/results/result")
-            elif phase == "ERROR":
-                content = self._get(f"{address}/error")
+            answer = self._outcome(address, self._wait(address))
+        except TimedOutError as error:
+            # At once, so that no interruption has the next run ask it again.
+            self._folder.write(note + _TIMED_OUT, error.words)
+            self._delete(note)
+            raise
         except NotFoundError as error:
             self._delete(note)
             raise CorruptResponseError("it lost the job or its result") from error
+        except (CorruptResponseError, QueryError):
+            self._delete(note)
+            raise
         self._delete(note)
+        return answer
+
+    def _outcome(self, address: str, phase: str) -> TapResponse:
         if phase == "COMPLETED":
-            return read_answer(content)
+            return read_answer(self._get(f"{address}/results/result"))
         if phase == "ERROR":
-            raise refusal(server_words(content))
-        raise ArchiveError(
-            f"The archive ended the job ({phase}), as it does at its time limit. Run "
-            "again, log in for a longer limit, or select fewer rows."
-        )
+            raise refusal(server_words(self._get(f"{address}/error")))
+        if phase == "ABORTED":
+            raise TimedOutError(phase)
+        raise NotFoundError(phase)
 
     def _wait(self, address: str) -> str:
         started, limit = time.monotonic(), self._connection.timeout_seconds
@@ -207,8 +227,9 @@ class Client:
         return read_answer(reply.content)
 
     def _if_quick(self, adql: str, most_rows: int) -> pa.Table | None:
-        """Most counts take less time than starting a job, so try them without one."""
-        if self._is_quick and not self._jobs.is_noted(adql, most_rows + 1):
+        """The answer without a job, if it is small and the server gives it so."""
+        is_worth_trying = self._is_quick and most_rows <= QUICK_ROWS
+        if is_worth_trying and not self._jobs.is_noted(adql, most_rows + 1):
             try:
                 answer = self._at_once(adql, most_rows + 1, QUICK_SECONDS)
                 return None if answer.overflowed else answer.table
@@ -230,9 +251,6 @@ class Client:
         def tally(table: pa.Table) -> tuple[int, int]:
             return sum(table.column(1).to_pylist()), total
 
-        table = self._if_quick(adql, most_rows)
-        if table is not None and tally(table) == (total, total):
-            return table
         return self.proven(adql, most_rows, tally)
 
     def try_out(self, adql: str) -> None:
@@ -250,6 +268,10 @@ class Client:
 
         `tally` says how many sources an answer accounts for, and how many there are.
         """
+        if (table := self._if_quick(adql, most_rows)) is not None:
+            found, count = tally(table)
+            if found == count:
+                return table
         sizes: list[int] = []
         while most_rows < self.row_limit:
             # Servers report an overflow when the rows merely equal the maximum.

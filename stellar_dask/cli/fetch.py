@@ -69,10 +69,10 @@ def fetch(
         float | None, _option("SECONDS", "Deadline for each job and request (7200).")
     ] = None,
     parallel_jobs: Annotated[
-        int | None, _option("N", "Jobs on the server at a time (3).")
+        int | None, _option("N", "Jobs on the server at a time (3 or 4).")
     ] = None,
     piece_rows: Annotated[
-        int | None, _option("N", "Most rows in one job and one file (200000).")
+        int | None, _option("N", "Most rows in one job and one file (45000 or 200000).")
     ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another fetch that is in DIR.")

@@ -1,6 +1,7 @@
 """A small TAP server on SQLite, for the faults that a real one will not stage."""
 
 import itertools
+import json
 import math
 import re
 import sqlite3
@@ -12,8 +13,10 @@ from xml.sax.saxutils import escape, quoteattr
 
 import numpy as np
 import pandas as pd
+from astropy.coordinates import angular_separation
 
 STALL, HANG_UP = object(), object()
+TIME_OUT = "Job timeout/aborted."
 
 
 @dataclass
@@ -71,21 +74,29 @@ def simulated_sources(rows=600):
 class FakeArchive:
     """`fault(request, respond)` may stand in for an answer, or spoil it."""
 
-    def __init__(self, tls=None):
+    def __init__(self, tls=None, sources=None):
         self.fault = lambda request, respond: respond()
         self.row_limit, self.is_silent = math.inf, False
         self.units, self.logins, self.jobs, self.requests = {}, {}, {}, []
         self.most_jobs = 0
+        # Off, so that faults are staged on jobs however few the rows.
+        self.gives_rows_at_once = False
+        # As ESA does: HTTP 408 at once, and this phase for a job.
+        self.is_too_slow, self.slow_phase = lambda query: False, "ABORTED"
+        self.timed_out = []
         self.closing, self._lock = threading.Event(), threading.Lock()
         self._job_numbers = itertools.count(1)
         self._database = sqlite3.connect(":memory:", check_same_thread=False)
         self._database.create_function("FLOOR", 1, math.floor)
-        for schema in ("TAP_SCHEMA", "gaiadr3", "gaiadr4"):
+        self._database.create_function("CONTAINS", 2, _contains)
+        for shape in ("POINT", "CIRCLE"):
+            self._database.create_function(shape, -1, lambda _, *at: json.dumps(at))
+        for schema in ("TAP_SCHEMA", "gaiadr1", "gaiadr3", "gaiadr4", "external"):
             self._database.execute(f"ATTACH ':memory:' AS {schema}")
         self._database.execute(
             "CREATE TABLE TAP_SCHEMA.columns (table_name, column_name)"
         )
-        self.sources = simulated_sources()
+        self.sources = simulated_sources() if sources is None else sources
         self.add_table("gaiadr3.gaia_source", self.sources)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.archive = self
@@ -129,6 +140,10 @@ class FakeArchive:
             if self.logins and request.cookie != "JSESSIONID=opened":
                 return Response(b"Log in first", 401)
             if request.step == "sync":
+                is_rows = not re.search(r"COUNT\(|TAP_SCHEMA", request.query)
+                is_refused = is_rows and not self.gives_rows_at_once
+                if is_refused or self.is_too_slow(request.query):
+                    return Response(error_document(TIME_OUT), 408)
                 return self._execute(request.form)
             if request.step == "submit":
                 job_id = f"{next(self._job_numbers)}O"
@@ -149,7 +164,11 @@ class FakeArchive:
             return Response(b"No such job", 404)
         if request.step == "poll":
             return Response(job["phase"].encode())
-        if request.step == "start":
+        if request.step == "start" and self.is_too_slow(request.query):
+            self.timed_out.append(request.query)
+            words = "Maximum execution time (60 s) reached. Job aborted."
+            job["answer"], job["phase"] = Response(words.encode()), self.slow_phase
+        elif request.step == "start":
             job["answer"] = self._execute(job["form"])
             job["phase"] = "COMPLETED" if job["answer"].status == 200 else "ERROR"
         elif request.step == "delete":
@@ -202,6 +221,11 @@ def error_document(words):
 def _document(content):
     resource = f'<RESOURCE type="results">{content}</RESOURCE>'
     return f'<?xml version="1.0"?><VOTABLE version="1.4">{resource}</VOTABLE>'.encode()
+
+
+def _contains(point, circle):
+    *centre, radius = np.radians(json.loads(circle))
+    return int(angular_separation(*np.radians(json.loads(point)), *centre) < radius)
 
 
 def _job_id(path):

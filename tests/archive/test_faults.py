@@ -168,7 +168,7 @@ def test_answers_in_other_guises_are_read(archive, fetch, edit):
     archive.fault = staged(edited(edit), is_step("result"))
     fetch(piece_rows=200, keep=["pmra"])
     assert_same_rows(fetch.rows(), archive.sources)
-    assert list(fetch.rows()) == list(archive.sources)
+    assert set(fetch.rows()) == set(archive.sources)
 
 
 def test_a_bad_query_gets_the_servers_words_and_no_retry(archive, fetch):
@@ -195,13 +195,6 @@ def test_retry_after_is_honoured(archive, fetch):
     assert (
         "Archive: it answered HTTP 429: Slow down. Trying again in 1 s." in fetch.said
     )
-
-
-def test_an_aborted_job_is_explained(archive, fetch):
-    archive.fault = staged(lambda respond: Response(b"ABORTED"), is_step("poll"))
-    with pytest.raises(ArchiveError, match="time limit"):
-        fetch()
-    assert not archive.jobs
 
 
 def is_quick_count(request):

@@ -56,7 +56,14 @@ def test_a_login_is_used_and_leaves_no_trace(
         assert secret.encode() not in written + "".join(fetch.said).encode()
 
 
-@pytest.mark.parametrize("reply", [None, Response(b"OK"), Response(b"", 503)])
+REDIRECT = {"Location": "/login?error", "Set-Cookie": "JSESSIONID=anonymous"}
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [None, Response(b"OK"), Response(b"", 503), Response(b"", 204)]
+    + [Response(b"", status, REDIRECT) for status in (302, 303, 307)],
+)
 def test_a_failed_login_stops_the_fetch(archive, fetch, environment, reply):
     environment.setenv(PASSWORD_VARIABLE, "s3cret, mistyped")
     archive.fault = lambda request, respond: reply or respond()

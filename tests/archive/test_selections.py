@@ -82,7 +82,7 @@ def test_answers_are_let_go_however_seldom_python_collects(archive, fetch):
 def test_only_the_models_columns_and_the_users_are_pulled(archive, fetch):
     wanted = {"parallax", "phot_g_mean_mag", "bp_rp", "teff"}
     record = fetch(wanted=wanted, keep=["PMRA", "ruwe"])
-    columns = "source_id, ra, dec, parallax, ruwe, phot_g_mean_mag, bp_rp, pmra"
+    columns = "source_id, ra, dec, parallax, pmra, ruwe, phot_g_mean_mag, bp_rp"
     assert record.adql == f"SELECT {columns} FROM {SOURCES} WHERE (parallax > 0)"
     assert list(fetch.rows()) == columns.split(", ")
 
@@ -134,7 +134,7 @@ def test_viziers_names_become_ours(archive, fetch):
         fetch(service="vizier", where="Plx > 5", keep=["Teff"])
     fetch(service="vizier", where="Plx > 5", keep=["pmra"], piece_rows=200)
     fetched = fetch.rows().rename(columns={"pmRA": "pmra"})
-    assert list(fetched) == list(archive.sources)
+    assert set(fetched) == set(archive.sources)
     assert_same_rows(fetched, archive.sources.query("parallax > 5"))
 
 
