@@ -101,7 +101,11 @@ def test_retuning_a_formula_changes_no_stored_model(monkeypatch):
 
 
 def assert_as_pinned(model, rows="status == status", release="default-1"):
-    """The pinned rows are simulated, and cover each route and optional input."""
+    """The pinned rows are simulated, and cover each route and optional input.
+
+    The release answered them, with its white-dwarf networks in double precision: in
+    single precision their rounding alone reaches the tolerance.
+    """
     pinned = pd.read_parquet(STORED / f"{release}-answers.parquet").query(rows)
     found = estimates_of(load_model(str(model)).predictor, pinned)
     assert list(found) == list(pinned)[-found.shape[1] :]

@@ -184,7 +184,9 @@ def migrated(card: Mapping[str, Any]) -> dict[str, Any]:
         ],
         flags=_FLAGS,
         formulas=_SHARED | block.default_constants(_TAG),
-        double_precision=[f"{name}/white_dwarf" for name in _FEATURES],
+        double_precision=[
+            f"{n}/{kind}" for n in _FEATURES for kind in ("general", "white_dwarf")
+        ],
         parallax_offset_mas=-0.017,
     )
     return {**card, "format_version": 2, "spec": spec.to_json()}

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 from astropy import units
 from astropy.table import QTable
-from stellar_dask.inference.verdict import blank_estimates
 
+from stellar_dask.batches import Estimates
 from stellar_dask.catalogs.layout import ReadOptions
 from stellar_dask.errors import InputError, ResultError
 from stellar_dask.evaluation.evaluate import evaluate_table, evaluation_files
 from stellar_dask.evaluation.report_files import open_report_folder
 from stellar_dask.inference.model import Model
-from stellar_dask.schema import Route, StarType, Status
+from stellar_dask.schema import VALUE_COLUMNS, Route, StarType, Status
 from tests.support import cli
 
 CLEAN = """teff,luminosity,true_mass,true_radius,true_type
@@ -29,7 +29,7 @@ class Echo:
     inputs = frozenset({"teff", "luminosity"})
 
     def predict(self, stars, parallax_offset_mas):
-        estimates = blank_estimates(stars)
+        estimates = Estimates.blank(stars, tuple(VALUE_COLUMNS.values()))
         luminosity = stars.inputs["luminosity"]
         for name in ("mass", "radius"):
             for end, factor in (("", 1), ("_lower", 0.9), ("_upper", 1.1)):

@@ -150,7 +150,7 @@ def test_only_wanted_inputs_are_read():
 
 def test_only_what_the_model_can_use_is_suggested():
     with pytest.raises(
-        InputError, match=r"would do: teff with luminosity\.\n[^\n]*$"
+        InputError, match=r"would do:\n  a temperature with a luminosity .*\n[^\n]*$"
     ) as no:
         uses(f"source_id,{GAIA}", wanted=frozenset({"teff", "luminosity"}))
     assert "fetch" not in str(no.value)
