@@ -7,6 +7,7 @@ heartbeat moves (on another), so a dead run never blocks the next.
 
 import json
 import os
+import re
 import secrets
 import socket
 import threading
@@ -23,6 +24,7 @@ from stellar_dask.storage import Folder
 LOCK_PREFIX = "_lock."
 HEARTBEAT_SECONDS = 2.0
 SILENCE_SECONDS = 20.0
+_OUR_NAME = re.compile(r"_lock\.[0-9a-f]{16}")
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,21 @@ class Holder:
             return is_same and process.status() != psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return False
+        except psutil.AccessDenied:
+            return time.time() - self.heartbeat < SILENCE_SECONDS
 
 
 def holders(folder: Folder) -> dict[str, Holder]:
-    """Every lock in the folder, alive or not, by file name."""
-    contents = {n: folder.read(n) for n in folder.sizes() if n.startswith(LOCK_PREFIX)}
-    return {name: Holder(**json.loads(text)) for name, text in contents.items() if text}
+    """Every readable lock in the folder, alive or not, by file name."""
+    found = {}
+    for name in folder.sizes():
+        if name.startswith(LOCK_PREFIX):
+            with suppress(ValueError, TypeError, KeyError, OverflowError):
+                stored = json.loads(folder.read(name) or "")
+                times = float(stored["started"]), float(stored["heartbeat"])
+                if 0 < (pid := int(stored["pid"])) < 2**31:
+                    found[name] = Holder(str(stored["host"]), pid, *times)
+    return found
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,8 @@ class Lock:
         if not self.folder.has(self.name):
             raise ClusterError(
                 f"A worker does not see the same {self.folder.url} as this machine. "
-                "Write to a file system that all share, or to an object store."
+                "Write to a file system that all share, or to an object store; and "
+                "check that no other run has taken the folder."
             )
 
 
@@ -88,8 +100,10 @@ def locked(folder: Folder) -> Iterator[Lock]:
 
     def keep_beating() -> None:
         while not released.wait(HEARTBEAT_SECONDS):
-            with suppress(OSError):  # The run itself reports a full disk.
-                beat()
+            # The next beat may get through, and the run itself reports a full disk.
+            with suppress(Exception):
+                if folder.has(name):  # Or else another run has taken us for dead.
+                    beat()
 
     is_new = not folder.has("")
     heart = threading.Thread(target=keep_beating, daemon=True)
@@ -108,22 +122,28 @@ def locked(folder: Folder) -> Iterator[Lock]:
 
 
 def _clear_others(folder: Folder, ours: str) -> None:
-    for name, holder in holders(folder).items():
-        if name == ours:
-            continue
-        if holder.seems_alive() if holder.is_here else _is_beating(folder, name):
+    known = holders(folder)
+    for name in {*known, *filter(_OUR_NAME.fullmatch, folder.sizes())} - {ours}:
+        holder = known.get(name)
+        if holder is None:  # It is damaged, and a live writer would soon mend it.
+            is_alive = _is_beating(folder, name, 2 * HEARTBEAT_SECONDS)
+        elif holder.is_here:
+            is_alive = holder.seems_alive()
+        else:
+            is_alive = _is_beating(folder, name, SILENCE_SECONDS)
+        if is_alive:
             raise ResultError(
-                f"{folder.url} is busy: {holder} is writing to it. Wait for that run, "
-                "stop it, or choose another folder."
+                f"{folder.url} is busy: {holder or 'another run'} is writing to it. "
+                "Wait for that run, stop it, or choose another folder."
             )
         folder.remove(name)
 
 
-def _is_beating(folder: Folder, name: str) -> bool:
+def _is_beating(folder: Folder, name: str, seconds: float) -> bool:
     """Watch for a change, since two hosts' clocks may disagree."""
     first = folder.read(name)
-    deadline = time.monotonic() + SILENCE_SECONDS
-    while first and time.monotonic() < deadline:
+    deadline = time.monotonic() + seconds
+    while first is not None and time.monotonic() < deadline:
         time.sleep(HEARTBEAT_SECONDS / 4)
         if (latest := folder.read(name)) != first:
             return latest is not None

@@ -1,7 +1,8 @@
 """`read_result` and `decode_flags`: a result with its units and provenance."""
 
+import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -12,7 +13,7 @@ from stellar_dask.api import convert
 from stellar_dask.api.arguments import column_names
 from stellar_dask.errors import SettingsError
 from stellar_dask.results import result as stored
-from stellar_dask.results.part import result_schema_of, stored_parts
+from stellar_dask.results.part import StoredPart, result_schema_of, stored_parts
 from stellar_dask.schema import Flag
 
 if TYPE_CHECKING:
@@ -79,19 +80,16 @@ class Result:
         """A lazy table, for a result that does not fit in memory."""
         from stellar_dask.runner.dataframe import open_parts
 
+        schema = self._schema(columns)
         frame: dd.DataFrame = open_parts(
-            self._opened.part_urls, self._schema(columns).names
+            functools.partial(_read_partition, schema),
+            stored_parts(self._opened),
+            convert.as_pandas(schema.empty_table()),
         )
         return frame
 
     def _read(self, columns: Names) -> pa.Table:
-        schema = self._schema(columns)
-        tables = [
-            table
-            for part in stored_parts(self._opened)
-            for table in part.tables(schema.names, most_rows=_BATCH_ROWS)
-        ]
-        return pa.concat_tables(tables) if tables else schema.empty_table()
+        return _read_parts(self._schema(columns), stored_parts(self._opened))
 
     def _schema(self, columns: Names) -> pa.Schema:
         schema = result_schema_of(self._opened)
@@ -103,6 +101,24 @@ class Result:
                     f"{', '.join(schema.names)}."
                 )
         return pa.schema(map(schema.field, names), schema.metadata)
+
+
+def _read_parts(schema: pa.Schema, parts: Iterable[StoredPart]) -> pa.Table:
+    tables = [
+        table
+        for part in parts
+        for table in part.tables(schema.names, most_rows=_BATCH_ROWS)
+    ]
+    return pa.concat_tables(tables) if tables else schema.empty_table()
+
+
+def _read_partition(
+    schema: pa.Schema, part: StoredPart, names: Sequence[str] | None
+) -> "pd.DataFrame":
+    chosen = schema.names if names is None else list(names)
+    # With no column at all, as for `len`, a table would lose its number of rows.
+    fields = [schema.field(name) for name in chosen or schema.names[:1]]
+    return convert.as_pandas(_read_parts(pa.schema(fields), [part]))[chosen]
 
 
 def read_result(output: str | os.PathLike[str], *, partial: bool = False) -> Result:

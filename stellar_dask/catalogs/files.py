@@ -3,15 +3,22 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from stellar_dask import storage
+from stellar_dask.callbacks import Log, quiet
+from stellar_dask.catalogs.datasets import HATS_THUMBNAIL, EarlierResults, with_rows
 from stellar_dask.catalogs.formats.registry import format_of
 from stellar_dask.catalogs.layout import InputFile
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
 from stellar_dask.storage import INCOMPLETE_MARKER
+from stellar_dask.targets import is_under, resolved
 
 # What lies beside catalogues and is certainly none.
 _NOT_DATA = re.compile(
@@ -21,27 +28,58 @@ _NOT_DATA = re.compile(
     r"|ya?ml|ini|adql|sql)(\.txt)?",
     re.IGNORECASE,
 )
-_HATS_MARKERS = ("hats.properties", "properties")
 
 
 def find_files(
-    inputs: Sequence[str], format: str | None = None, exclude: str | None = None
+    inputs: Sequence[str],
+    format: str | None = None,
+    exclude: str | None = None,
+    log: Log = quiet,
 ) -> list[InputFile]:
     """Each catalogue file once: in the order given, and by name within a folder."""
-    excluded = storage.absolute(exclude) if exclude else None
-    found: dict[str, InputFile] = {}
-    for given in inputs:
-        url = storage.absolute(given)
+    search, results = _Search(exclude), EarlierResults()
+    files: list[InputFile] = []
+    for url in map(storage.absolute, inputs):
         with reading_errors(url):
-            files = _expand(url, excluded)
-        for file in files:
-            format_of(file.url, format)
-            found.setdefault(file.url, file)
-    for folder in dict.fromkeys(map(storage.parent, found)):
+            found = results.left_out(search.expand(url), log)
+            for file in found:
+                if storage.base_name(file.url) == INCOMPLETE_MARKER:
+                    raise _unfinished(storage.parent(file.url))
+        files += found
+    # The shell's `*` names a thumbnail as if the user had.
+    files = [f for f in files if storage.base_name(f.url) != HATS_THUMBNAIL] or files
+    files = _each_once(files, log)
+    for file in files:
+        format_of(file.url, format)
+    for folder in dict.fromkeys(storage.parent(file.url) for file in files):
         with reading_errors(folder):
             if _entry(f"{folder}/{INCOMPLETE_MARKER}"):
-                raise _unfinished()
-    return list(found.values())
+                raise _unfinished("its folder")
+    results.refuse_repeats(files)
+    return files
+
+
+def _each_once(files: Iterable[InputFile], log: Log) -> list[InputFile]:
+    """A file with several names is read under the first that is not a link."""
+    names: dict[object, dict[str, InputFile]] = {}
+    for file in files:
+        names.setdefault(_identity(file), {})[file.url] = file
+    chosen = []
+    for same in names.values():
+        first, *others = sorted(same, key=os.path.islink)
+        chosen.append(same[first])
+        for url in others:
+            log(f"Passing over {url}, which is the same file as {first}.")
+    return chosen
+
+
+def _identity(file: InputFile) -> object:
+    if not storage.is_local(file.url):
+        return file.url
+    with reading_errors(file.url):
+        status = os.stat(file.url)
+    # Some network file systems give every file the inode 0.
+    return status.st_dev, status.st_ino or resolved(file.url), file.stamp
 
 
 def find_one_file(path: str, format: str | None = None) -> InputFile:
@@ -66,71 +104,92 @@ def describe_file(url: str) -> InputFile:
     return entry
 
 
-def _expand(url: str, excluded: str | None) -> list[InputFile]:
-    entry = _entry(url)
-    if isinstance(entry, InputFile):
-        return [entry]
-    if entry:
-        files = list(_in_folder(url, excluded))
-    elif glob.has_magic(url):
-        files = list(_matching(url, excluded))
-    else:
-        raise InputError("no such file or folder.")
-    if not files:
-        raise InputError(
-            "the folder holds no catalogue." if entry else "no catalogue matches."
-        )
-    return sorted(files, key=_natural_order)
+def changed_files(files: Sequence[InputFile]) -> Iterator[int]:
+    """Which have been written to since they were listed. Removal spoils nothing."""
+    listed: set[InputFile | bool] = set()
+    remote = (file.url for file in files if not storage.is_local(file.url))
+    for folder, count in Counter(map(storage.parent, remote)).items():
+        # A listing spares a request for each file, where it is allowed.
+        with suppress(InputError), reading_errors(folder):
+            listed.update(_children(folder).values() if count > 9 else ())
+    for index, file in enumerate(files):
+        with reading_errors(file.url):
+            now = file if file in listed else _entry(file.url)
+        if isinstance(now, InputFile) and now.stamp != file.stamp:
+            yield index
 
 
-def _matching(pattern: str, excluded: str | None) -> Iterator[InputFile]:
-    # Folders that the pattern spells out may be named as they like.
-    fixed = storage.parent(re.split(r"[*?\[]", pattern)[0])
-    for url, entry in _glob(pattern):
-        parts = url.removeprefix(fixed).split("/")
-        if url.endswith(f"/{INCOMPLETE_MARKER}") and not _is_under(url, excluded):
-            raise _unfinished()
-        if _is_under(url, excluded) or any(map(_is_hidden, parts)):
-            continue
-        if not isinstance(entry, InputFile):
-            yield from _in_folder(url, excluded)
-        elif not _NOT_DATA.fullmatch(parts[-1]):
-            yield entry
+class _Search:
+    """Looks through folders and globs, apart from the folder that is excluded."""
+
+    def __init__(self, exclude: str | None) -> None:
+        self._excluded = resolved(storage.absolute(exclude)) if exclude else None
+        self._entries = cache(_entries_with_rows)
+        self._is_excluded = cache(self._lies_in_excluded)
+
+    def expand(self, url: str) -> list[InputFile]:
+        entry = _entry(url)
+        if isinstance(entry, InputFile):
+            return [entry]
+        if entry:
+            files = list(self._in_folder(url))
+        elif glob.has_magic(url.removeprefix(root := _literal_folder(url))):
+            files = list(self._matching(root, url.removeprefix(f"{root}/")))
+        else:
+            raise InputError("no such file or folder.")
+        if not files:
+            raise InputError(
+                "the folder holds no catalogue." if entry else "no catalogue matches."
+            )
+        return sorted(files, key=_natural_order)
+
+    def _matching(self, root: str, pattern: str) -> Iterator[InputFile]:
+        for url, entry in _glob(root, pattern):
+            parts = url.removeprefix(root).split("/")[1:]
+            folders = accumulate(parts, "{}/{}".format, initial=root)
+            if self._is_excluded(storage.parent(url)) or not all(
+                name in self._entries(folder)
+                for name, folder in zip(parts, folders, strict=False)
+            ):
+                continue
+            if isinstance(entry, InputFile):
+                yield entry
+            else:
+                yield from self._in_folder(url)
+
+    def _in_folder(self, url: str, within: tuple[str, ...] = ()) -> Iterator[InputFile]:
+        real = resolved(url)
+        if self._is_excluded(url) or real in within:
+            return
+        for name, file in self._entries(url).items():
+            child = f"{url}/{name}"
+            if file:
+                yield file if isinstance(file, InputFile) else _local_file(child)
+            elif not (os.path.islink(child) and is_under(real, resolved(child))):
+                yield from self._in_folder(child, (*within, real))
+
+    def _lies_in_excluded(self, folder: str) -> bool:
+        return self._excluded is not None and is_under(resolved(folder), self._excluded)
 
 
-def _in_folder(url: str, excluded: str | None) -> Iterator[InputFile]:
-    if _is_under(url, excluded) or _links_to_ancestor(url):
-        return
+def _literal_folder(pattern: str) -> str:
+    """Where the glob starts. A folder that exists is taken as named, brackets too."""
+    root, *rest = re.split(r"/(?=[^/]*[*?\[])", pattern, maxsplit=1)
+    for name in "".join(rest).split("/")[:-1]:
+        if glob.has_magic(name) and _entry(f"{root}/{name}") is not True:
+            break
+        root = f"{root}/{name}"
+    return root
+
+
+def _entries_with_rows(url: str) -> dict[str, InputFile | bool]:
     entries = _children(url)
-    if INCOMPLETE_MARKER in entries:
-        raise _unfinished(url)
-    if "collection.properties" in entries:
-        # Margins and indexes repeat the main catalogue's rows.
-        entries = {name: None for name in entries if _is_hats_objects(f"{url}/{name}")}
-    elif "dataset" in entries and any(name in entries for name in _HATS_MARKERS):
-        entries = {"dataset": None}
-    for name, file in entries.items():
-        if _is_hidden(name):
-            continue
-        if file is None:
-            yield from _in_folder(f"{url}/{name}", excluded)
-        elif not _NOT_DATA.fullmatch(name):
-            yield file
-
-
-def _links_to_ancestor(url: str) -> bool:
-    return os.path.islink(url) and _is_under(
-        os.path.realpath(storage.parent(url)), os.path.realpath(url)
-    )
-
-
-def _is_hats_objects(url: str) -> bool:
-    for marker in _HATS_MARKERS:
-        if not isinstance(_entry(url), InputFile) and _entry(f"{url}/{marker}"):
-            filesystem, path = storage.locate(f"{url}/{marker}")
-            kind = rb"dataproduct_type\s*=\s*(object|source)"
-            return bool(re.search(kind, filesystem.cat_file(path)))
-    return False
+    folders = {name for name, file in entries.items() if not file}
+    return {
+        name: entries[name]
+        for name in with_rows(url, entries, folders)
+        if not _is_hidden(name) and (name in folders or not _NOT_DATA.fullmatch(name))
+    }
 
 
 def _entry(url: str) -> InputFile | bool:
@@ -144,32 +203,29 @@ def _entry(url: str) -> InputFile | bool:
         return False
 
 
-def _children(url: str) -> dict[str, InputFile | None]:
-    """A folder's files by name, with None for each folder in it."""
+def _children(url: str) -> dict[str, InputFile | bool]:
+    """A folder's entries by name: whether each is a file, or the file if known."""
     if storage.is_local(url):
-        with os.scandir(url) as entries:
-            return {
-                each.name: None if each.is_dir() else _local_file(each.path)
-                for each in entries
-                if not _is_hidden(each.name)
-            }
+        with os.scandir(url or "/") as entries:
+            return {each.name: not each.is_dir() for each in entries}
     filesystem, path = storage.locate(url)
     listed = {
         storage.base_name(info["name"].rstrip("/")): info
         for info in filesystem.ls(path, detail=True)
         if info["name"].rstrip("/") != path
     }
-    return {name: _remote_file(f"{url}/{name}", info) for name, info in listed.items()}
+    return {n: _remote_file(f"{url}/{n}", info) or False for n, info in listed.items()}
 
 
-def _glob(pattern: str) -> Iterator[tuple[str, InputFile | bool | None]]:
-    if storage.is_local(pattern):
-        for url in glob.glob(pattern, recursive=True):
-            yield url.rstrip("/"), _entry(url)
+def _glob(root: str, pattern: str) -> Iterator[tuple[str, InputFile | bool | None]]:
+    if storage.is_local(root):
+        for url in glob.glob(f"{glob.escape(root)}/{pattern}", recursive=True):
+            yield url.rstrip("/"), os.path.isdir(url) or _local_file(url)
         return
-    filesystem, path = storage.locate(pattern)
-    for name, info in filesystem.glob(path, detail=True).items():
-        url = filesystem.unstrip_protocol(name)
+    filesystem, path = storage.locate(root)
+    matches = filesystem.glob(f"{glob.escape(path)}/{pattern}", detail=True)
+    for name, info in matches.items():
+        url = root + name.removeprefix(path).rstrip("/")
         yield url, _remote_file(url, info)
 
 
@@ -197,11 +253,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(("_", "."))
 
 
-def _is_under(url: str, folder: str | None) -> bool:
-    return folder is not None and f"{url}/".startswith(f"{folder}/")
-
-
-def _unfinished(folder: str = "its folder") -> InputError:
+def _unfinished(folder: str) -> InputError:
     return InputError(
         f"{INCOMPLETE_MARKER} marks {folder} as an unfinished fetch or result, which "
         "lacks rows. Run the command that made it again to finish it."

@@ -146,6 +146,7 @@ class Layout:
     details: Any = None  # What the format's reader needs, such as a CSV's dialect.
     small_integers: frozenset[str] = frozenset()  # Passed through, and exact as floats.
     untyped: tuple[str, ...] = ()  # Passthrough text that has no type yet.
+    origins: frozenset[str] = frozenset()  # Of an exported result: its first inputs.
 
 
 @dataclass(frozen=True)

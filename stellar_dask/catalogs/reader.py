@@ -58,7 +58,10 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
         )
         columns = sample_columns(header.schema.names, column_plan)
         types = dict.fromkeys(columns, pa.binary()) | _parse_types(column_plan)
+        if is_scored := {"input_file", "input_row"} <= set(header.schema.names):
+            types["input_file"] = pa.binary()
         sample = catalogue.sample(types, SAMPLE_ROWS)
+        origins = sample["input_file"].unique().to_pylist() if is_scored else []
         column_plan, findings = check_sample(sample, column_plan)
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
@@ -69,6 +72,9 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),
             column_plan=column_plan,
             details=header.details,
+            origins=frozenset(
+                os.fsdecode(o) for o in origins if isinstance(o, str | bytes)
+            ),
             small_integers=frozenset(
                 name
                 for name, column in column_plan.copied.items()

@@ -1,12 +1,15 @@
 """The `stellar-dask` command: its subcommands, signals and exit codes."""
 
 import gc
+import inspect
 import logging
 import multiprocessing
 import signal
 import sys
 import threading
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
 
@@ -60,8 +63,38 @@ def _stop_again(unraisable: "sys.UnraisableHookArgs") -> None:
         sys.__unraisablehook__(unraisable)
 
 
+def _show_log(asked: bool) -> None:
+    if asked:
+        logging.disable(logging.NOTSET)
+        # Not lower for libraries, whose debugging lines hold credentials.
+        logging.basicConfig(
+            level=logging.INFO, format="%(asctime)s %(name)s %(levelname)s %(message)s"
+        )
+        logging.getLogger("stellar_dask").setLevel(logging.DEBUG)
+
+
+Verbose = Annotated[
+    bool, typer.Option("--verbose", callback=_show_log, help="Show our log and Dask's.")
+]
+
+
+def _with_verbose(command: Callable[..., None]) -> Callable[..., None]:
+    """So that --verbose can follow the command's name, like any other option."""
+
+    @wraps(command)
+    def call(verbose: bool, **options: Any) -> None:
+        command(**options)
+
+    added = inspect.Parameter(
+        "verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Verbose
+    )
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    vars(call)["__signature__"] = inspect.Signature([*own, added])
+    return call
+
+
 for command in COMMANDS:
-    app.command()(command)
+    app.command()(_with_verbose(command))
 
 
 def _show_version(asked: bool) -> None:
@@ -76,6 +109,7 @@ def _options(
         bool,
         typer.Option("--version", callback=_show_version, help="Show the version."),
     ] = False,
+    verbose: Verbose = False,
 ) -> None:
     """A mass, a radius and a type for every star in a Gaia-like catalogue."""
 
@@ -84,6 +118,7 @@ def main() -> None:
     stop_on_signals()
     gc.set_threshold(50_000)  # Imports make many objects, and no garbage.
     # Dask logs a traceback for each broken connection; our errors say it once.
+    # --verbose turns the log on again.
     logging.disable()
     if sys.platform == "linux":
         multiprocessing.set_start_method("forkserver")

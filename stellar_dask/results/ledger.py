@@ -29,12 +29,14 @@ def as_found(store: PartStore, stored: Provenance) -> Provenance:
 def committed_parts(store: PartStore, provenance: Provenance) -> list[Receipt]:
     """The parts that are there, at the size that their receipts give, in order."""
     sizes = store.sizes()
-    receipts = {
-        part.name: part for part in (*provenance.parts, *_loose_receipts(store))
-    }
+    receipts = known_receipts(store, provenance)
     return [
         r for name, r in sorted(receipts.items()) if sizes.get(name) == r.size_bytes
     ]
+
+
+def known_receipts(store: PartStore, provenance: Provenance) -> dict[str, Receipt]:
+    return {part.name: part for part in (*provenance.parts, *_loose_receipts(store))}
 
 
 def _loose_receipts(store: PartStore) -> list[Receipt]:
@@ -91,19 +93,33 @@ def open_ledger(store: PartStore, provenance: Provenance) -> None:
     """Mark the folder unfinished, and drop whatever `provenance` does not vouch for."""
     store.folder.create()
     store.folder.mark_incomplete()
-    write_provenance(store.folder, provenance)
     store.remove(*store.sizes().keys() - {part.name for part in provenance.parts})
+    write_provenance(store.folder, provenance)
     store.folder.remove_leftovers()
     clear_receipts(store)
     store.receipts.create()
 
 
-def close_ledger(store: PartStore, provenance: Provenance) -> Provenance:
-    """Record what this machine finds in the folder; only that can make it complete."""
+def settle_ledger(store: PartStore, earlier: Provenance) -> None:
+    """Fold in the loose receipts, which count files as the earlier attempt did."""
+    if store.receipts.sizes():
+        write_provenance(store.folder, earlier.model_copy(update={"complete": False}))
+        clear_receipts(store)
+
+
+def close_ledger(
+    store: PartStore, provenance: Provenance, *, is_checked: bool = True
+) -> Provenance:
+    """Record what this machine finds in the folder; only that can make it complete.
+
+    `is_checked` says that the inputs were seen not to have changed meanwhile.
+    """
     provenance = with_parts(provenance, committed_parts(store, provenance))
     has_strays = len(store.sizes()) != len(provenance.parts)
     has_errors = any(record.error for record in provenance.inputs)
-    provenance.complete = not (has_strays or has_errors or uncovered_inputs(provenance))
+    provenance.complete = is_checked and not (
+        has_strays or has_errors or uncovered_inputs(provenance)
+    )
     write_provenance(store.folder, provenance)
     if provenance.complete:
         clear_receipts(store)

@@ -126,6 +126,14 @@ class StoredPart:
     url: str
     run_id: str
     rows: int
+    sha256: str
+
+    def check(self) -> None:
+        """Parquet reads most damage as other numbers, so only the checksum shows it."""
+        filesystem, path = locate(self.url)
+        with storage_errors(self.url), filesystem.open(path, "rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
+                raise self._damaged()
 
     def schema(self) -> pa.Schema:
         """The result's schema, with words as plain strings."""
@@ -136,6 +144,7 @@ class StoredPart:
         self, columns: Sequence[str] | None = None, *, most_rows: int
     ) -> Iterator[pa.Table]:
         """The rows in order, with words dictionary-encoded, which is far quicker."""
+        self.check()
         with self._opened(WORD_COLUMNS) as file:
             # One group at a time, or Arrow reads ahead through the whole file.
             for group in range(file.num_row_groups):
@@ -160,16 +169,27 @@ class StoredPart:
 
     def _damaged(self) -> ResultError:
         return ResultError(
-            f"{self.url} is damaged, or is not the part that the run wrote. Run "
-            "`stellar-dask verify` on its folder."
+            f"{self.url} is damaged, or is not the part that the run wrote. Move it "
+            "away and run the job again to redo it; `stellar-dask verify` finds others."
         )
+
+
+def run_id_of(url: str) -> str | None:
+    """The run that a Parquet file names as its writer, if any."""
+    filesystem, path = locate(url)
+    with filesystem.open(path, "rb") as file:
+        try:
+            label = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
+            return str(label["run_id"])
+        except (ValueError, KeyError, TypeError, OSError):
+            return None
 
 
 def stored_parts(result: "StoredResult") -> list[StoredPart]:
     """Every part, in the order of the input."""
     provenance = result.provenance
     return [
-        StoredPart(url, provenance.run_id, part.rows)
+        StoredPart(url, provenance.run_id, part.rows, part.sha256)
         for url, part in zip(result.part_urls, provenance.parts, strict=True)
     ]
 
@@ -180,4 +200,6 @@ def result_schema_of(result: "StoredResult") -> pa.Schema:
         raise IncompleteError(
             f"{result.folder.url} holds no rows yet. Run its job again to finish it."
         )
-    return stored_parts(result)[0].schema()
+    first = stored_parts(result)[0]
+    first.check()
+    return first.schema()

@@ -26,6 +26,7 @@ class InputRecord(BaseModel):
     """One input file. `rows` is null until all of it has been read or counted."""
 
     path: str
+    number: int | None = None  # In its parts' names; by default, its place in the list.
     size_bytes: int
     stamp: str
     fingerprint: str | None = None

@@ -42,10 +42,13 @@ def open_result(
     """Open a result, refusing an unfinished or damaged one unless `partial`."""
     folder = Folder(absolute(location))
     with storage_errors(folder.url):
-        provenance = as_found(PartStore(folder), stored_provenance(folder))
+        stored = stored_provenance(folder)
+        provenance = as_found(PartStore(folder), stored)
     if not provenance.complete and not partial:
+        lost = {p.name for p in stored.parts} - {p.name for p in provenance.parts}
+        cause = f"{min(lost)} is missing, cut or altered, so " if lost else ""
         raise IncompleteError(
-            f"{folder.url} is incomplete: it holds {provenance.rows:,} of "
+            f"{folder.url} is incomplete: {cause}it holds {provenance.rows:,} of "
             f"{provenance.expected_rows:,} rows. Run its job again to finish it, or "
             "ask for the partial result (--partial, or partial=True)."
         )

@@ -9,9 +9,11 @@ import pandas as pd
 from dask.delayed import delayed
 
 from stellar_dask.inference.model import Model, model_from_bytes
+from stellar_dask.results.part import StoredPart
 from stellar_dask.runner.cluster.worker import tuned_for_tasks
 
 Task = Callable[[pd.DataFrame, Model], pd.DataFrame]
+PartReader = Callable[[StoredPart, Sequence[str] | None], pd.DataFrame]
 
 
 def map_with_model(frame: Any, task: Task, model: Model, meta: pd.DataFrame) -> Any:
@@ -25,9 +27,18 @@ def map_with_model(frame: Any, task: Task, model: Model, meta: pd.DataFrame) -> 
     )
 
 
-def open_parts(urls: Sequence[str], columns: Sequence[str] | None) -> Any:
-    """One partition for each part."""
-    return dd.read_parquet(list(urls), columns=columns, split_row_groups=False)
+def open_parts(
+    read: PartReader, parts: Sequence[StoredPart], meta: pd.DataFrame
+) -> Any:
+    """One partition for each part, which is checked as it is read."""
+    return dd.from_map(_partition, parts, read=read, meta=meta, label="read-result")
+
+
+def _partition(
+    part: StoredPart, read: PartReader, columns: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """Dask gives `columns` when a computation needs only some."""
+    return read(part, columns)
 
 
 def _estimate(partition: pd.DataFrame, content: bytes, task: Task) -> pd.DataFrame:

@@ -193,21 +193,6 @@ class Request:
         most_bytes = SMALL_GZIP_BYTES if is_one_task else SMALL_INPUT_BYTES
         return sum(file.size_bytes for file in self.files) <= most_bytes
 
-    def rewritten_files(self) -> list[int]:
-        """Which files have been written to since they were listed."""
-        try:
-            listed = find_files(
-                self.job.inputs, self.job.format, exclude=self.folder.url
-            )
-        except InputError:  # Removing an input that has been read spoils nothing.
-            return []
-        stamps = {file.url: file.stamp for file in listed}
-        return [
-            index
-            for index, file in enumerate(self.files)
-            if stamps.get(file.url, file.stamp) != file.stamp
-        ]
-
     def new_provenance(self) -> Provenance:
         return Provenance(
             run_id=str(uuid.uuid4()),
@@ -245,7 +230,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
                 overwrite=overwrite,
             )
         job = job.model_copy(update={"inputs": (fetched,)})
-    files = find_files(job.inputs, job.format, exclude=folder.url)
+    files = find_files(job.inputs, job.format, folder.url, observer.log)
     Target(folder.url, [file.url for file in files]).check_place()
     if len(files) > MOST_FILES:
         raise InputError(f"A run takes at most {MOST_FILES:,} files. Split the job.")

@@ -1,6 +1,7 @@
 """From a list of files to chunks of work, through the workers' survey of each file."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,8 @@ import pyarrow as pa
 
 from stellar_dask.callbacks import MapFunction
 from stellar_dask.catalogs.columns.passthrough import Kinds, merge_passthrough
-from stellar_dask.catalogs.files import describe_file
+from stellar_dask.catalogs.datasets import refuse_repeated_exports
+from stellar_dask.catalogs.files import changed_files, describe_file
 from stellar_dask.catalogs.layout import (
     ColumnUse,
     InputFile,
@@ -58,6 +60,33 @@ def changed_input(known: tuple[str, str | None]) -> str | None:
     except InputError:
         return f"the input {path} cannot be reached from here, so it was not compared."
     return None if is_same else f"the input {path} has changed since the run."
+
+
+class InputWatch:
+    """Notices the inputs that are written to from now on."""
+
+    def __init__(self, files: Sequence[InputFile]) -> None:
+        self.files = files
+        self.change_times = list(map(_change_time, files))
+
+    def rewritten(self, records: Sequence[InputRecord]) -> set[int]:
+        found = set(changed_files(self.files))
+        # A writer can put back the modification time, but not this one.
+        for index, (file, record) in enumerate(zip(self.files, records, strict=True)):
+            if (
+                _change_time(file) not in (None, self.change_times[index])
+                and record.fingerprint
+                and fingerprint(file) != record.fingerprint
+            ):
+                found.add(index)
+        return found
+
+
+def _change_time(file: InputFile) -> int | None:
+    try:
+        return os.stat(file.url).st_ctime_ns
+    except OSError:  # It is a URL, or has been removed.
+        return None
 
 
 @dataclass(frozen=True)
@@ -132,6 +161,7 @@ class Plan:
     files: list[Surveyed]
     passthrough: pa.Schema
     chunk_rows: int
+    numbers: Sequence[int]  # Of each file, in the names of its parts.
 
     @property
     def errors(self) -> dict[int, str]:
@@ -159,10 +189,12 @@ class Plan:
                 yield None
                 continue
             for index, piece in enumerate(surveyed.source.pieces):
-                yield InputPiece(file, index, surveyed.source.layout, piece)
+                yield InputPiece(
+                    file, index, surveyed.source.layout, piece, self.numbers[file]
+                )
 
     def records(self) -> list[InputRecord]:
-        return [_record(surveyed) for surveyed in self.files]
+        return list(map(_record, self.files, self.numbers))
 
     def describe_columns(self) -> Iterator[str]:
         """Which column is taken for what, once for all the files that agree."""
@@ -196,7 +228,9 @@ def make_plan(
         empty = "has column names but no rows. Check the query or export that made it."
         raise InputError(listed(f.error or f"{f.file.url} {empty}" for f in surveyed))
     layouts = [source.layout for source in sources]
-    return Plan(surveyed, merge_passthrough(layouts, options), options.chunk_rows)
+    refuse_repeated_exports(layouts)
+    passthrough = merge_passthrough(layouts, options)
+    return Plan(surveyed, passthrough, options.chunk_rows, range(len(files)))
 
 
 def listed(errors: Iterable[str]) -> str:
@@ -206,10 +240,11 @@ def listed(errors: Iterable[str]) -> str:
     return "\n".join(lines)
 
 
-def _record(surveyed: Surveyed) -> InputRecord:
+def _record(surveyed: Surveyed, number: int) -> InputRecord:
     file, source = surveyed.file, surveyed.source
     record = InputRecord(
         path=file.url,
+        number=number,
         size_bytes=file.size_bytes,
         stamp=file.stamp,
         fingerprint=surveyed.fingerprint,

@@ -1,27 +1,45 @@
 """Deciding whether a folder's earlier run is this same job."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from stellar_dask import __version__
 from stellar_dask.catalogs.layout import InputFile
 from stellar_dask.errors import ResultError
-from stellar_dask.results.ledger import as_found
+from stellar_dask.results.ledger import as_found, known_receipts
+from stellar_dask.results.part import run_id_of
 from stellar_dask.results.provenance import Provenance, Settings, read_provenance
-from stellar_dask.results.store import PART_NAME, REPORT_NAME, PartStore
+from stellar_dask.results.store import PART_NAME, REPORT_NAME, PartStore, Receipt
 from stellar_dask.runner.job import Job
 from stellar_dask.runner.plan import first_and_count
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, base_name, storage_errors
-from stellar_dask.targets import FETCH_RECORD_NAME, Target, is_seen_by_readers
+from stellar_dask.targets import FETCH_RECORD_NAME, Target, is_cut, is_seen_by_readers
 
 
 def earlier_run(store: PartStore) -> Provenance | None:
-    """The run in this store with its committed parts, if it committed any."""
+    """The run in this store with its committed parts, unless no part is there."""
     stored = read_provenance(store.folder)
-    earlier = as_found(store, stored) if stored else None
-    if not earlier or not earlier.parts:
+    if not stored or not (present := store.sizes()):
         return None
-    earlier.complete &= len(store.sizes()) == len(earlier.parts)
+    earlier = as_found(store, stored)
+    earlier.complete &= len(present) == len(earlier.parts)
     return earlier
+
+
+def edited_parts(store: PartStore, earlier: Provenance) -> Iterator[str]:
+    """Parts that somebody else saved. One that is merely cut is ours to redo."""
+    unvouched = store.sizes().keys() - {part.name for part in earlier.parts}
+    stored = read_provenance(store.folder) if unvouched else None
+    receipts = known_receipts(store, stored) if stored else {}
+    for name in sorted(unvouched):
+        url = store.url(name)
+        if name in receipts:
+            is_ours = is_cut(url, receipts[name].size_bytes)
+        else:  # Its receipt was lost.
+            is_ours = run_id_of(url) == earlier.run_id
+        if not is_ours:
+            yield f"{name} is not as the run wrote it (move it away to have it redone)"
 
 
 def refuse_foreign_files(folder: Folder) -> None:
@@ -76,36 +94,83 @@ def setting_differences(
     for name, value in wanted.settings:
         if (before := getattr(earlier.settings, name)) != value:
             yield f"{name} was {before!r}, and is now {value!r}"
+    failed = {record.path for record in earlier.inputs if record.error}
     paths_before, paths = [i.path for i in earlier.inputs], [f.url for f in files]
-    if added := sorted(set(paths) - set(paths_before)):
-        yield f"the inputs now include {first_and_count(added)}"
-    if dropped := sorted(set(paths_before) - set(paths)):
-        yield f"the inputs no longer include {first_and_count(dropped)}"
-    if not added and not dropped and paths != paths_before:
+    added, dropped = set(paths) - set(paths_before), set(paths_before) - set(paths)
+    is_in_order = file_numbers(earlier, paths) is not None
+    # A bad file may be left out, or be mended under a new name.
+    if added and (len(added) > len(dropped & failed) or not is_in_order):
+        yield f"the inputs now include {first_and_count(sorted(added))}"
+    if dropped - failed:
+        lacking = first_and_count(sorted(dropped - failed))
+        yield f"the inputs no longer include {lacking}"
+    if not added and not is_in_order:
         yield "the inputs are in another order"
     release = earlier.attempts[0].packages["stellar-dask"]
     if not earlier.complete and release != __version__:
         yield f"it was begun by stellar-dask {release}, and this is {__version__}"
 
 
+def file_numbers(earlier: Provenance, paths: Sequence[str]) -> list[int] | None:
+    """Each file keeps its number, and its parts their names; None if out of order."""
+    known = {
+        record.path: record.number or at for at, record in enumerate(earlier.inputs)
+    }
+    numbers = [-1]
+    for path in paths:
+        numbers.append(known.get(path, numbers[-1] + 1))
+    return numbers[1:] if all(a < b for a, b in pairwise(numbers)) else None
+
+
 def content_differences(earlier: Provenance, wanted: Provenance) -> Iterator[str]:
-    """What the survey shows. A file may change until one of its parts is committed."""
+    """What the survey shows. A file that gave no part, or an error, may change."""
     used = {span.file for part in earlier.parts for span in part.spans}
+    now = {record.path: record for record in wanted.inputs}
     changed = [
-        wanted.inputs[file].path
-        for file in sorted(used)
-        if wanted.inputs[file].fingerprint != earlier.inputs[file].fingerprint
+        was.path
+        for was in map(earlier.inputs.__getitem__, sorted(used))
+        if not was.error and now[was.path].fingerprint != was.fingerprint
     ]
     if changed:
         yield f"{first_and_count(changed)} changed after it was read"
-    was, now = ({(c.name, c.type) for c in run.columns} for run in (earlier, wanted))
-    if was != now:
-        names = sorted({name for name, _ in was ^ now})
+    names = _other_columns(earlier, wanted)
+    if names and not any(record.error for record in earlier.inputs):
         yield f"the inputs now give other columns or types ({', '.join(names)})"
 
 
+def _other_columns(earlier: Provenance, wanted: Provenance) -> list[str]:
+    was, now = ({(c.name, c.type) for c in run.columns} for run in (earlier, wanted))
+    return sorted({name for name, _ in was ^ now})
+
+
+def lasting_parts(earlier: Provenance, wanted: Provenance) -> list[Receipt]:
+    """The parts that still hold, with files counted as `wanted` lists them."""
+    if _other_columns(earlier, wanted):  # A result has one schema.
+        return []
+    places = {record.path: at for at, record in enumerate(wanted.inputs)}
+    # An attempt that was stopped never saw whether a file changed under it.
+    was_watched = earlier.attempts[-1].finished is not None
+    moved = {}
+    for file, was in enumerate(earlier.inputs):
+        if was.path in places and was.fingerprint:
+            now = wanted.inputs[places[was.path]]
+            if now.fingerprint == was.fingerprint and (
+                was_watched or now.stamp == was.stamp
+            ):
+                moved[file] = places[was.path]
+    lasting = []
+    for part in earlier.parts:
+        if all(span.file in moved for span in part.spans):
+            spans = tuple(replace(s, file=moved[s.file]) for s in part.spans)
+            # A new file may have come between two that share a part.
+            if all(b.file - a.file <= 1 for a, b in pairwise(spans)):
+                lasting.append(replace(part, spans=spans))
+    return lasting
+
+
 def is_untouched(earlier: Provenance, files: Sequence[InputFile]) -> bool:
-    return [record.stamp for record in earlier.inputs] == [file.stamp for file in files]
+    was = [(record.path, record.stamp) for record in earlier.inputs]
+    return was == [(file.url, file.stamp) for file in files]
 
 
 def refusal(folder: Folder, differences: list[str]) -> ResultError:

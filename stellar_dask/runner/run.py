@@ -1,19 +1,27 @@
 """The main job, from a request to a committed result."""
 
+import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from stellar_dask.catalogs.layout import InputFile
-from stellar_dask.errors import ClusterError, IncompleteError, InputError
+from stellar_dask.errors import (
+    ClusterError,
+    IncompleteError,
+    InputError,
+    StellarDaskError,
+)
 from stellar_dask.locks import Lock, locked
 from stellar_dask.results.ledger import (
     close_ledger,
     discard_staged,
     open_ledger,
     promote,
+    settle_ledger,
     staging_store,
     with_parts,
 )
@@ -31,12 +39,14 @@ from stellar_dask.runner import resume
 from stellar_dask.runner.cluster.executor import Workers, open_workers
 from stellar_dask.runner.cluster.worker import NATIVE_THREADS
 from stellar_dask.runner.job import Job, Observer, Request, resolve
-from stellar_dask.runner.plan import Plan, listed, make_plan
+from stellar_dask.runner.plan import InputWatch, Plan, listed, make_plan
 from stellar_dask.runner.task import Chunk, Destination, Scored, Scoring, score_chunk
 from stellar_dask.storage import locate, parent, storage_errors
 
 if TYPE_CHECKING:
     from distributed import Client
+
+logger = logging.getLogger(__name__)
 
 
 def run_job(
@@ -85,6 +95,8 @@ class _Run:
             self.earlier = resume.earlier_run(self.store)
         self.destination = Destination(self.store, lock)
         if self.earlier:
+            self._drop_or_refuse(resume.edited_parts(self.store, self.earlier))
+        if self.earlier:
             self._drop_or_refuse(
                 resume.setting_differences(self.earlier, self.provenance, request.files)
             )
@@ -107,19 +119,27 @@ class _Run:
     def finish(self, workers: Workers, attempt: Attempt) -> Provenance:
         request = self.request
         check_workers(workers, self.destination, request.files)
+        watch = InputWatch(request.files)
         plan = make_plan(request.files, request.options, workers.map_tasks)
+        paths = [file.url for file in request.files]
+        if numbers := self.earlier and resume.file_numbers(self.earlier, paths):
+            plan = replace(plan, numbers=numbers)
         self._adopt(plan, attempt)
         open_ledger(self.store, self.provenance)
         try:
             self._score(plan, workers, attempt)
         except BaseException:
-            with suppress(OSError):  # The receipts alone are enough to resume from.
-                close_ledger(self.store, self.provenance)
+            # The receipts alone are enough to resume from.
+            with suppress(StellarDaskError), storage_errors(self.folder.url):
+                self.destination.lock.check()
+                close_ledger(self.store, self.provenance, is_checked=False)
             raise
-        for file in request.rewritten_files():
+        for file in watch.rewritten(self.provenance.inputs):
             record = self.provenance.inputs[file]
             record.error = f"{record.path} was written to while the run read it."
+            record.fingerprint = None  # Its parts are of no one version of it.
         attempt.finished = now()
+        self.destination.lock.check()
         provenance = close_ledger(self.store, self.provenance)
         if not provenance.complete:
             raise self._shortfall(provenance)
@@ -148,7 +168,9 @@ class _Run:
         if self.earlier:
             provenance.run_id = self.earlier.run_id
             provenance.attempts = self.earlier.attempts
-            provenance = with_parts(provenance, self.earlier.parts)
+            settle_ledger(self.store, self.earlier)
+            parts = resume.lasting_parts(self.earlier, provenance)
+            provenance = with_parts(provenance, parts)
             self.observer.log(f"Resuming: {provenance.rows:,} rows are already done.")
         provenance.attempts.append(attempt)
         self.provenance = provenance
@@ -168,6 +190,12 @@ class _Run:
         )
         task = partial(score_chunk, scoring, self.destination)
         done, total = provenance.rows, provenance.expected_rows
+        logger.debug(
+            "Run %s: %d chunks to do, on %s",
+            provenance.run_id,
+            len(chunks),
+            attempt.cluster,
+        )
         with (
             workers.holding(request.model, request.model_key),
             self.observer.progress("rows") as on_progress,
@@ -175,6 +203,8 @@ class _Run:
             on_progress(done, total)
             for index, scored in workers.finishing(task, chunks, _lost):
                 rows = sum(receipt.rows for receipt in scored.receipts)
+                for receipt in scored.receipts:
+                    logger.debug("Wrote %s: %d rows", receipt.name, receipt.rows)
                 done += rows
                 total += rows - sum(item.piece.rows for item in chunks[index])
                 on_progress(done, total)
@@ -194,7 +224,8 @@ class _Run:
         state = "is unchanged" if self.is_replacing else "is incomplete"
         return IncompleteError(
             f"{cause}\n{self.folder.url} {state}. {provenance.rows:,} rows are done "
-            "and kept: fix the cause and run again to do only the rest."
+            "and kept: mend or remove what is at fault, and run again to do only "
+            "the rest."
         )
 
 

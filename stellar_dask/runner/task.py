@@ -27,6 +27,7 @@ class InputPiece:
     piece_index: int
     layout: Layout
     piece: Piece
+    file_number: int
 
 
 # Consecutive slices, which make one part.
@@ -88,7 +89,7 @@ def score_chunk(scoring: Scoring, destination: Destination, chunk: Chunk) -> Sco
 
 
 def _commit(part: "PartRows", destination: Destination) -> Receipt:
-    name = part_name(part.chunk[0].file, part.chunk[0].piece_index)
+    name = part_name(part.chunk[0].file_number, part.chunk[0].piece_index)
 
     def write(file: BinaryIO) -> Receipt:
         sha256 = write_part(file, part.schema, part.tables())

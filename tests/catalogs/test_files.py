@@ -1,5 +1,6 @@
 """Finding the catalogues among files, folders, globs and URLs."""
 
+import json
 import os
 
 import fsspec
@@ -97,3 +98,68 @@ def test_urls_are_listed_and_read(tmp_path):
     for file in files:
         assert read(file.url, chunk_rows=7).passthrough["name"] == list(stars["name"])
     store.rm(root, recursive=True)
+
+
+def test_a_file_with_several_names_is_read_once(tmp_path):
+    make(tmp_path, "a/v2.csv", "b/other.csv")
+    (tmp_path / "a/latest.csv").symlink_to("v2.csv")
+    (tmp_path / "a/v3.csv").hardlink_to(tmp_path / "a/v2.csv")
+    (tmp_path / "a/z").symlink_to(tmp_path / "b")
+    (tmp_path / "b/z").symlink_to(tmp_path / "a")
+    assert found(tmp_path, "a", "b") == ["a/v2.csv", "a/z/other.csv"]
+    assert found(tmp_path, "a/*.csv", "b/z/v2.csv") == ["a/v2.csv"]
+
+
+def test_the_output_folder_is_left_out_under_another_name(tmp_path):
+    make(tmp_path, "in/a.csv", "in/out/b.csv")
+    (tmp_path / "link").symlink_to(tmp_path / "in")
+    assert found(tmp_path, "in", exclude=str(tmp_path / "link/out")) == ["in/a.csv"]
+
+
+@pytest.mark.parametrize("given", ["*.csv", "./m*", "../run[1]/*.csv", "**/*.csv"])
+def test_brackets_in_a_folder_that_exists_are_no_glob(tmp_path, monkeypatch, given):
+    make(tmp_path, "run[1]/mine.csv", "run1/more.csv")
+    monkeypatch.chdir(tmp_path / "run[1]")
+    assert [f.url for f in find_files([given])] == [f"{tmp_path}/run[1]/mine.csv"]
+    with pytest.raises(InputError, match="no such file"):
+        find_files(["more.csv"])
+    assert found(tmp_path, "run[12]/*.csv") == ["run1/more.csv"]
+
+
+@pytest.mark.parametrize(
+    "given", [".", "main/dataset", "**/*.parquet", "*", "main/*", "main/dataset/*"]
+)
+def test_hats_side_tables_repeat_no_row(tmp_path, given):
+    tile, thumbnail = (
+        "dataset/Norder=0/Npix=4.parquet",
+        "dataset/data_thumbnail.parquet",
+    )
+    make(tmp_path, "collection.properties", f"main/{tile}", f"margin/{tile}")
+    make(tmp_path, f"main/{thumbnail}", "main/per_partition_statistics.parquet")
+    make(tmp_path, "main/hats.properties", content="dataproduct_type=object")
+    make(tmp_path, "margin/hats.properties", content="dataproduct_type=margin")
+    assert found(tmp_path, given) == [f"main/{tile}"]
+
+
+@pytest.mark.parametrize("given", [".", "t", "t/*", "**/*"])
+def test_an_iceberg_table_is_read_unless_it_holds_stale_rows(tmp_path, given):
+    def snapshot(version, data, deletes=0):
+        summary = {"total-data-files": str(data), "total-delete-files": str(deletes)}
+        snapshots = [{"snapshot-id": 7, "summary": summary}]
+        text = json.dumps({"current-snapshot-id": 7, "snapshots": snapshots})
+        make(tmp_path, f"t/metadata/v{version}.metadata.json", content=text)
+
+    data = ["t/data/a.parquet", "t/data/b.parquet"]
+    make(tmp_path, *data, "t/metadata/snap-7.avro", "t/metadata/version-hint.text")
+    snapshot(9, data=1)
+    snapshot(10, data=2)
+    assert found(tmp_path, given) == data
+    for totals in ((1, 0), (2, 1)):
+        snapshot(11, *totals)
+        with pytest.raises(InputError, match="replaced or deleted"):
+            found(tmp_path, given)
+
+
+def test_another_folder_called_metadata_is_read(tmp_path):
+    make(tmp_path, "a.csv", "metadata/b.json")
+    assert found(tmp_path, ".") == ["a.csv", "metadata/b.json"]

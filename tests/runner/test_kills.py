@@ -30,7 +30,7 @@ VICTIMS = ("worker", "scheduler", "client")
 def stars(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kills")
     path = catalogue(folder / "stars.parquet", CHUNKS * CHUNK_ROWS, CHUNK_ROWS)
-    run(path, folder / "undisturbed")
+    run(path, folder / "undisturbed", chunk_rows=CHUNK_ROWS)
     return path
 
 

@@ -209,7 +209,9 @@ def test_a_local_cluster_gives_the_same_rows_and_stays_on_loopback(
     record = provenance(tmp_path / "demo/result")
     assert record["attempts"][0]["cluster"]["workers"] == 2
     assert record["counts"]["status"]["ok"] > 240_000
-    run(tmp_path / "demo/simulated_stars.parquet", tmp_path / "here")
+    run(
+        tmp_path / "demo/simulated_stars.parquet", tmp_path / "here", chunk_rows=125_000
+    )
     assert_same_rows(tmp_path / "here", tmp_path / "demo/result")
 
 

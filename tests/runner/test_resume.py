@@ -6,6 +6,7 @@ import time
 
 import pandas as pd
 import pytest
+from botocore.exceptions import EndpointConnectionError
 
 from stellar_dask import locks
 from stellar_dask.errors import IncompleteError, ResultError
@@ -18,9 +19,10 @@ from tests.runner.support import (
     provenance,
     run,
     snapshot,
+    wait_until,
     with_own_disk,
 )
-from tests.support import COMMAND, cli
+from tests.support import COMMAND, cli, command
 
 
 @pytest.fixture
@@ -165,9 +167,9 @@ def test_someone_elses_folder_is_refused_even_with_overwrite(stars, tmp_path, na
     assert (tmp_path / "theirs" / name).read_text() == "precious"
 
 
-def test_an_output_that_is_a_file_is_refused(stars):
+def test_an_output_that_is_a_file_is_refused(stars, tmp_path):
     with pytest.raises(ResultError, match="is a file"):
-        run(stars, stars)
+        run(stars, catalogue(tmp_path / "other.csv", 5))
 
 
 def test_a_busy_folder_is_refused(stars, out):
@@ -207,8 +209,8 @@ def test_a_full_disk_loses_no_finished_part(tmp_path):
         f"{job} 2>full.log; echo $? >code; cp -a disk/out full; "
         f"mount -o remount,size=50m disk && {job} && cp -a disk/out finished"
     )
-    command = [*with_own_disk(disk, "1500k"), "sh", "-c", script]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    words = [*with_own_disk(disk, "1500k"), "sh", "-c", script]
+    subprocess.run(words, cwd=tmp_path, check=True, capture_output=True)
     log = (tmp_path / "full.log").read_text()
     assert "No space left" in log
     assert "Traceback" not in log
@@ -216,5 +218,44 @@ def test_a_full_disk_loses_no_finished_part(tmp_path):
     kept = snapshot(tmp_path / "full", "part-*")
     assert kept
     assert kept.items() < snapshot(tmp_path / "finished", "part-*").items()
-    run(stars, tmp_path / "undisturbed")
+    run(stars, tmp_path / "undisturbed", chunk_rows=2000)
     assert_same_rows(tmp_path / "finished", tmp_path / "undisturbed")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [bytes(90), b"", b"[]", b'{"host": "a", "pid": -1, "started": 0, "heartbeat": 0}'],
+)
+def test_a_damaged_lock_is_cleared(stars, out, monkeypatch, content):
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.02)
+    (out / "_lock.0123456789abcdef").write_bytes(content)
+    (out / "_lock.notes").write_text("mine")
+    assert command("status", out).startswith("Complete")
+    run(stars, out, chunk_rows=100)
+    assert [path.name for path in out.glob("_lock*")] == ["_lock.notes"]
+
+
+def test_a_heartbeat_outlives_an_error_but_not_its_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(locks, "HEARTBEAT_SECONDS", 0.01)
+    calls = []
+
+    class Flaky(Folder):
+        def write_json(self, name, content):
+            calls.append(name)
+            if len(calls) == 2:
+                raise EndpointConnectionError(endpoint_url="a mock")
+            if len(calls) == 4:  # Another run takes the folder.
+                return self.remove(name)
+            return super().write_json(name, content)
+
+    with locks.locked(Flaky(str(tmp_path))):
+        wait_until(lambda: len(calls) == 4, 10)
+        time.sleep(0.1)
+        assert not list(tmp_path.iterdir())
+
+
+def test_verbose_shows_the_log(stars, tmp_path):
+    line = "DEBUG Wrote part-000000-000000.parquet"
+    assert line in cli("run", stars, "-o", tmp_path / "a", "--verbose").stderr
+    assert line in cli("--verbose", "run", stars, "-o", tmp_path / "b").stderr
+    assert "DEBUG" not in cli("run", stars, "-o", tmp_path / "c").stderr

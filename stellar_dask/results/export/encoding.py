@@ -165,6 +165,8 @@ def pack(fields: Sequence[NDArray[Any]]) -> memoryview:
 
 
 def _text_cells(values: pa.Array, width: int) -> NDArray[np.bytes_]:
+    if pa.types.is_dictionary(values.type) and len(values.dictionary) > len(values):
+        values = values.dictionary_decode()
     if pa.types.is_dictionary(values.type):
         choices = np.append(_text_cells(values.dictionary, width), b"")
         return np.asarray(choices.take(values.indices.fill_null(-1).to_numpy()))

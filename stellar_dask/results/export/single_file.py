@@ -22,6 +22,7 @@ from stellar_dask.results.part import result_schema_of, stored_parts
 from stellar_dask.results.result import StoredResult
 
 BATCH_ROWS = 65_536
+BATCH_BYTES = 16 * 2**20
 THREADS = 4
 
 
@@ -35,13 +36,16 @@ def export_file(
 ) -> None:
     """Write every row to `url`, which appears whole or not at all."""
     with target_for(result, url, overwrite).open() as file:
-        encoding = _encoding(result, format)
-        tables = _counted(_tables(result), result.provenance.rows, on_progress)
+        encoding, batch_rows = _encoding(result, format)
+        tables = _counted(
+            _tables(result, None, batch_rows), result.provenance.rows, on_progress
+        )
         for content in encoding.frame(_encoded_ahead(encoding, tables)):
             file.write(content)
 
 
-def _encoding(result: StoredResult, format: str) -> Encoding:
+def _encoding(result: StoredResult, format: str) -> tuple[Encoding, int]:
+    """The encoding, and how many rows to give it at a time."""
     provenance = result.provenance
     columns = list(map(PlainColumn.of, result_schema_of(result)))
     labels: Labels = {
@@ -52,23 +56,26 @@ def _encoding(result: StoredResult, format: str) -> Encoding:
         "COMPLETE": provenance.complete,
     }
     if format == "csv":
-        return Csv(columns)
+        return Csv(columns), BATCH_ROWS
     if format == "ecsv":
-        return Ecsv(columns, labels)
+        return Ecsv(columns, labels), BATCH_ROWS
     measured = [column.name for column in columns if needs_measuring(column)]
-    fixed = fixed_columns(columns, _tables(result, measured))
+    fixed = fixed_columns(columns, _tables(result, measured, BATCH_ROWS))
+    # Every row is padded to the longest text.
+    text_bytes = sum(column.extent.most_bytes for column in fixed if column.is_text)
+    batch_rows = max(1, min(BATCH_ROWS, BATCH_BYTES // text_bytes))
     if format == "votable":
-        return VoTable(fixed, labels, provenance.rows)
+        return VoTable(fixed, labels, provenance.rows), batch_rows
     from stellar_dask.results.export.fits import Fits
 
-    return Fits(fixed, labels, provenance.rows)
+    return Fits(fixed, labels, provenance.rows), batch_rows
 
 
 def _tables(
-    result: StoredResult, columns: Sequence[str] | None = None
+    result: StoredResult, columns: Sequence[str] | None, most_rows: int
 ) -> Iterator[pa.Table]:
     for part in stored_parts(result):
-        yield from part.tables(columns, most_rows=BATCH_ROWS)
+        yield from part.tables(columns, most_rows=most_rows)
 
 
 def _counted(

@@ -37,7 +37,8 @@ def choose_format(target: str, asked: str | None) -> str:
 
 def target_for(result: StoredResult, url: str, overwrite: bool) -> Target:
     """The result and the inputs of its run stay, whatever may be overwritten."""
-    inputs = [result.folder.url, *(record.path for record in result.provenance.inputs)]
+    inputs = [result.folder.url, *result.part_urls]
+    inputs += [record.path for record in result.provenance.inputs]
     return Target(url, inputs, overwrite)
 
 

@@ -40,6 +40,10 @@ def open_client(
                 kind, starting = "slurm", slurm_cluster(settings.slurm)
             else:
                 kind, starting = "local", _local_cluster(settings.workers)
+            # Our own worker is restarted if it freezes, which may be the only one.
+            stack.enter_context(
+                dask.config.set({"distributed.scheduler.worker-ttl": "60s"})
+            )
             client = Client(stack.enter_context(starting), set_as_default=False)
         try:
             yield client, kind
@@ -79,6 +83,7 @@ def machine_workers() -> int:
 
 @contextmanager
 def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
+    is_verbose = logging.getLogger("stellar_dask").isEnabledFor(logging.DEBUG)
     config = {
         "distributed.worker.profile.enabled": False,
         "distributed.worker.multiprocessing-method": start_method(),
@@ -95,7 +100,7 @@ def _local_cluster(workers: int | None) -> Iterator[LocalCluster]:
             threads_per_worker=1,
             host=LOOPBACK,
             dashboard_address=f"{LOOPBACK}:0",
-            silence_logs=logging.CRITICAL,
+            silence_logs=logging.INFO if is_verbose else logging.CRITICAL,
         ) as cluster,
     ):
         yield cluster

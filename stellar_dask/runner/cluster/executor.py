@@ -119,9 +119,9 @@ def open_workers(
         with open_client(settings, client) as (connected, kind):
             workers = DaskWorkers(connected, kind, settings.wait_seconds, log)
             log(f"Dashboard: {connected.dashboard_link or 'none'}")
-            workers.wait_for_workers()
             if kind != "local":
                 workers.check_versions()
+            workers.wait_for_workers()
             yield workers
 
 

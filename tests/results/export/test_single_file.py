@@ -193,3 +193,19 @@ def test_a_damaged_part_is_named_and_leaves_the_old_file(copy, tmp_path):
 def test_a_wrong_option_says_what_would_do(result, tmp_path, arguments, message):
     with pytest.raises(SettingsError, match=message):
         command("export", result, tmp_path / arguments[0], *arguments[1:])
+
+
+@pytest.mark.parametrize("ending", ["fits", "vot"])
+def test_one_long_name_does_not_swell_the_batches(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(single_file, "BATCH_BYTES", 100_000)
+    names = ["x" * 10_000, *map("s{}".format, range(1500))]
+    stars = pd.DataFrame({"name": names, "teff": 5772, "luminosity": 1})
+    stars.to_csv(tmp_path / "in.csv", index=False)
+    run(tmp_path / "in.csv", tmp_path / "out")
+    command("export", tmp_path / "out", tmp_path / f"warm.{ending}")
+    tracemalloc.start()
+    command("export", tmp_path / "out", tmp_path / f"stars.{ending}")
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 5_000_000  # The rows, padded, take 15 MB.
+    assert list(Table.read(tmp_path / f"stars.{ending}")["name"]) == names

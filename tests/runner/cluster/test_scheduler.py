@@ -2,18 +2,23 @@
 
 import os
 import shutil
+import signal
 import socket
+from contextlib import contextmanager
 from importlib.resources import files
 
 import pytest
 import trustme
 from distributed import Client
 
+from stellar_dask.callbacks import quiet
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import load_model
-from stellar_dask.runner.cluster import dask
+from stellar_dask.runner.cluster import dask, liveness
 from stellar_dask.runner.cluster.executor import open_workers
 from stellar_dask.runner.cluster.settings import ClusterSettings
+from stellar_dask.runner.job import Observer, make_job
+from stellar_dask.runner.run import run_job
 from tests.runner.support import (
     assert_same_rows,
     background_run,
@@ -62,11 +67,8 @@ def test_two_workers_score_with_a_model_file_that_they_cannot_see(
         assert all(
             client.run(lambda dask_worker: dask_worker.state.executed_count).values()
         )
-        plugins = client.run_on_scheduler(
-            lambda dask_scheduler: list(dask_scheduler.worker_plugins)
-        )
-        assert not [name for name in plugins if "stellar" in name]
-    run(stars, tmp_path / "here")
+        assert not our_plugins(client)
+    run(stars, tmp_path / "here", chunk_rows=100)
     assert_same_rows(tmp_path / "out", tmp_path / "here")
     assert provenance(tmp_path / "out")["attempts"][0]["cluster"]["workers"] == 2
 
@@ -85,7 +87,7 @@ def test_a_late_worker_takes_over_from_a_dead_one(head, client, stars, tmp_path)
         assert "is busy" in cli("run", stars, "-o", out, code=1).stderr
         with worker(head.address):
             assert job.wait(120) == 0, job.stderr.read()
-    run(stars, tmp_path / "here")
+    run(stars, tmp_path / "here", chunk_rows=100)
     assert_same_rows(out, tmp_path / "here")
 
 
@@ -183,3 +185,77 @@ def test_dasks_tls_settings_are_honoured(stars, tmp_path):
         cli(*job, env=env)
     cluster = provenance(tmp_path / "out")["attempts"][0]["cluster"]
     assert cluster["scheduler"].startswith("tls://")
+
+
+def our_plugins(client):
+    def names(dask_scheduler):
+        return [*dask_scheduler.worker_plugins, *dask_scheduler.plugins]
+
+    return [name for name in client.run_on_scheduler(names) if "stellar" in name]
+
+
+def test_a_killed_client_leaves_no_model_behind(head, client, stars, tmp_path):
+    job = stars, "-o", tmp_path / "out", "--scheduler", head.address, "--chunk-rows=100"
+    with worker(head.address), background_run(*job) as killed:
+        wait_until(lambda: parts(tmp_path / "out"))
+        killed.send_signal(signal.SIGSTOP)
+        assert our_plugins(client)
+        killed.kill()
+        wait_until(lambda: not our_plugins(client), 20)
+        held = lambda dask_worker: " ".join(dask_worker.plugins)  # noqa: E731
+        wait_until(lambda: "stellar" not in str(client.run(held)), 20)
+
+
+def test_others_do_a_frozen_workers_tasks(head, client, stars, tmp_path, monkeypatch):
+    monkeypatch.setattr(liveness, "WORKER_SILENCE_SECONDS", 1.5)
+    monkeypatch.setattr(dask, "FAREWELL_SECONDS", 0.5)
+    with worker(head.address), worker(head.address) as frozen:
+        client.wait_for_workers(2, timeout=120)
+
+        @contextmanager
+        def freezing(noun):
+            yield lambda done, total: done and frozen.send_signal(signal.SIGSTOP)
+
+        # It freezes during the first run, and is frozen from the start of the second.
+        for name in ("during", "before"):
+            said, out = [], tmp_path / name
+            job = make_job(
+                {"inputs": [str(stars)], "output": str(out), "chunk_rows": 300}
+            )
+            run_job(job, Observer(said.append, freezing), client=client)
+            assert any("does not answer" in line for line in said)
+        assert not our_plugins(client)
+    run(stars, tmp_path / "here", chunk_rows=300)
+    for name in ("during", "before"):
+        assert_same_rows(tmp_path / name, tmp_path / "here")
+
+
+def test_a_frozen_scheduler_ends_the_run(stars, tmp_path, monkeypatch):
+    monkeypatch.setattr(liveness, "SCHEDULER_SILENCE_SECONDS", (3, 3))
+    monkeypatch.setattr(dask, "FAREWELL_SECONDS", 0.5)
+    with scheduler(tmp_path) as frozen, worker(frozen.address):
+        job = stars, "--scheduler", frozen.address, "--chunk-rows=100"
+        with background_run(*job, "-o", tmp_path / "a") as signalled:
+            wait_until(lambda: parts(tmp_path / "a"))
+            signalled.send_signal(signal.SIGSTOP)
+
+            @contextmanager
+            def freezing(noun):
+                frozen.send_signal(signal.SIGSTOP)
+                signalled.terminate()
+                signalled.send_signal(signal.SIGCONT)
+                yield quiet
+
+            settings = {"inputs": [str(stars)], "output": str(tmp_path / "b")}
+            settings["cluster"] = {"scheduler": frozen.address}
+            with pytest.raises(ClusterError, match="Lost the scheduler"):
+                run_job(make_job(settings), Observer(progress=freezing))
+            assert signalled.wait(40) == 128 + signal.SIGTERM
+            assert "Traceback" not in signalled.stderr.read()
+
+
+def test_a_scheduler_without_the_package_is_named(stars, tmp_path):
+    (tmp_path / "stellar_dask.py").write_text("raise ModuleNotFoundError")
+    with scheduler(tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}) as bare:
+        with pytest.raises(ClusterError, match=r"The scheduler .* has no stellar-dask"):
+            run(stars, tmp_path / "out", cluster={"scheduler": bare.address})
