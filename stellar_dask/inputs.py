@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from stellar_dask.errors import SettingsError
 from stellar_dask.schema import POSITION_COLUMNS, Column, with_bounds
@@ -149,6 +150,13 @@ def sufficient_sets(names: Collection[str]) -> list[str]:
 def with_names(words: str) -> str:
     """A sufficient set, followed by the names of its columns."""
     return f"{words} ({', '.join(' or '.join(g) for g in SUFFICIENT[words])})"
+
+
+@cache
+def possible_range(name: str) -> tuple[float, float]:
+    """Of an input, a bound or an error."""
+    described = next(i for i in _INPUTS if name in {c.name for c in i.columns})
+    return (0, 1e9) if name == described.error_name else described.possible
 
 
 def mistake(name: str, value: float) -> str | None:

@@ -1,5 +1,6 @@
 """`estimate`: a table in memory, or a Dask DataFrame, to the same kind of table."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
@@ -33,7 +34,10 @@ AnyTable = TypeVar("AnyTable")
 def estimate_table(table: Any, estimator: Estimator, options: ReadOptions) -> Any:
     if is_a(table, "astropy.table", "Row"):  # Only its table knows the units.
         return estimate_table(table.table[[table.index]], estimator, options)[0]
-    return _like(table, estimator.table(batch_from_table(table, options)))
+    batch = batch_from_table(table, options)
+    for note in batch.notes:
+        logging.getLogger("stellar_dask").info("Note: %s", note)
+    return _like(table, estimator.table(batch))
 
 
 def is_a(table: object, module: str, name: str) -> bool:
@@ -53,6 +57,8 @@ def _like(given: Any, answers: pa.Table) -> Any:
         frame = convert.as_pandas(answers)
         frame.index = given.index
         return frame
+    if is_a(given, "polars", "DataFrame"):
+        return sys.modules["polars"].from_arrow(convert.as_arrow(answers))
     if is_a(given, "pandas", "Series"):
         return type(given)(_scalars(answers), name=given.name)
     if is_a(given, "astropy.table", "Table"):
@@ -169,8 +175,8 @@ def estimate(
     Parameters
     ----------
     table
-        A pandas, astropy or Arrow table, a Dask DataFrame, which stays lazy, or a
-        dict of arrays or scalars. Units and masks are honoured. It is not changed.
+        A pandas, Polars, astropy or Arrow table, a Dask DataFrame, which stays lazy,
+        or a dict of arrays or scalars. Units and masks are honoured; it is unchanged.
     columns
         Your name for an input, as in ``{"teff": "T_spec"}``.
     units

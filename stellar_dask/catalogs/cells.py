@@ -166,11 +166,12 @@ def _unusual_number(cell: str, sexagesimal_scale: float) -> float:
 
 
 def without_sentinels(
-    values: Numbers, is_logarithmic: bool
+    values: Numbers, is_logarithmic: bool, is_signed: bool = False
 ) -> tuple[Numbers, Mask | None]:
     """NaN for placeholders such as -9999, and which cells are infinite if any are.
 
-    99 and -9.99 are placeholders only among magnitudes and other logarithms.
+    99 and -9.99 are placeholders only among magnitudes and other logarithms. Where
+    -99.37 is a likely value, as among proper motions, every digit must be a nine.
     """
     low, high = (-9.9, 98.9) if is_logarithmic else (-98.9, 0.99 * _FILL_VALUE)
     if not len(values) or not (
@@ -181,6 +182,8 @@ def without_sentinels(
     size = np.abs(values[at].astype(np.float64))
     power = 10 ** np.ceil(np.log10(size))
     is_nines = (size < power) & (size >= power - np.minimum(1.01, power * 0.0101))
+    if is_signed:
+        is_nines &= np.isin(np.round(power - size, 3), (1, 0.1, 0.01, 0.001))
     is_fill = np.isclose(size, _FILL_VALUE, rtol=1e-6)
     infinite = np.isinf(values)
     values = values.copy()

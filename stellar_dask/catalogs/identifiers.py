@@ -9,7 +9,7 @@ from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
 
 # Also '123 and ="123", which is how people shield ids from a spreadsheet.
-ID_TEXT = r"""(?i:gaia[ _]*(?:e?dr[123])?[ _]+|'|=")?\+?(\d{1,19})(?:[.,]0*|")?"""
+ID_TEXT = r"""(?i:gaia[ _]*(?:e?dr[1-4])?[ _]+|'|=")?\+?(\d{1,19})(?:[.,]0*|")?"""
 _SPREADSHEET_DIGITS = 15
 _LONG = 10**_SPREADSHEET_DIGITS
 

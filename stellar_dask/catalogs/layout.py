@@ -31,6 +31,7 @@ class Term:
     unit: str = ""
     conversion: Conversion = field(default_factory=Conversion)
     is_vouched: bool = False  # The user gave the unit, so odd values are believed.
+    is_chosen: bool = False  # The user named the column, so it is never set aside.
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,18 @@ class ColumnPlan:
     match_column: str | None = None
     found: frozenset[str] = frozenset()  # What `keep` and `columns` named, and is here.
     ids_rounded: bool = False
-    older_passbands: bool = False
+    releases: tuple[str, ...] = ()  # Gaia's, that its astrometry or photometry is from.
+    release_marks: tuple[str, ...] = ()  # Columns whose cells may know better.
+    release_column: str | None = None  # Says each row's release, where they differ.
+    infrared_quality: tuple[str, ...] = ()  # Columns of 2MASS's quality letters.
+    # If the distance is only the inverse of the parallax: the zero point that it took.
+    restating_offset_mas: float | None = None
     is_text: bool = False  # Cells come as bytes, to be parsed.
     decimal_comma: bool = False
+
+    @property
+    def older_passbands(self) -> bool:
+        return "DR2" in self.releases
 
     @property
     def numeric_columns(self) -> list[str]:
@@ -73,7 +83,8 @@ class ColumnPlan:
     @property
     def columns(self) -> list[str]:
         """Every column to read."""
-        special = filter(None, (self.id_column, self.match_column))
+        marks = (self.match_column, self.release_column, *self.infrared_quality)
+        special = filter(None, (self.id_column, *marks))
         columns = [*self.numeric_columns, *special, *self.copied.values()]
         masks = [self.masks[column] for column in columns if column in self.masks]
         return list(dict.fromkeys(columns + masks))
@@ -164,3 +175,4 @@ class Batch:
     stars: Stars
     passthrough: Mapping[str, pa.Array | pa.ChunkedArray]
     fields: pa.Schema  # The passthrough columns, with units and descriptions.
+    notes: tuple[str, ...] = ()  # Of a whole table: what the user should be told.

@@ -164,7 +164,8 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
         tables = [t for piece in source.pieces for t in _tables(layout, piece, types)]
         empty = pa.table({name: pa.nulls(0) for name in types})
         table = pa.concat_tables(tables or [empty], promote_options="default")
-        return standardise(table, layout.column_plan, layout.passthrough)
+        batch = standardise(table, layout.column_plan, layout.passthrough)
+    return replace(batch, notes=layout.notes)
 
 
 def _tables(

@@ -8,11 +8,19 @@ from stellar_dask.arrow import arrow_array
 from stellar_dask.batches import Stars
 from stellar_dask.catalogs import cells
 from stellar_dask.catalogs.cells import Mask
+from stellar_dask.catalogs.columns.names import INFRARED_BANDS, OPTIONAL
 from stellar_dask.catalogs.columns.passthrough import text_as
 from stellar_dask.catalogs.columns.plausibility import is_too_near
+from stellar_dask.catalogs.columns.releases import RELEASES, rows_by_release
 from stellar_dask.catalogs.columns.units import Conversion, Numbers
 from stellar_dask.catalogs.identifiers import source_ids
 from stellar_dask.catalogs.layout import Batch, ColumnPlan, Operation, Step, Term
+from stellar_dask.catalogs.placeholders import (
+    blanked,
+    only_measured,
+    restates_parallax,
+    without_placeholders,
+)
 from stellar_dask.errors import InputError
 from stellar_dask.inputs import INPUT_COLUMNS
 from stellar_dask.schema import Flag, Status
@@ -47,17 +55,51 @@ class Columns:
                 degrees / term.conversion.scale,
             )
             is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
-            values, infinite = cells.without_sentinels(values, is_log)
+            is_signed = name in ("pmra", "pmdec")
+            values, infinite = cells.without_sentinels(values, is_log, is_signed)
             faults = [mask for mask in (unparsed, infinite) if mask is not None]
             if faults:
                 self.unreadable[term.column] = np.logical_or.reduce(faults)
             self._numbers[term.column] = values
         return self._numbers[term.column]
 
+    def values(self) -> dict[str, Numbers]:
+        """Every step's numbers, less those that the rest of the row shows up."""
+        values = only_measured({s.name: self.evaluate(s) for s in self._plan.steps})
+        for column in self._plan.infrared_quality:
+            letters = self.array(column)
+            for at, band in enumerate(INFRARED_BANDS):
+                if band in values and cells.is_text(letters.type):
+                    undetected = rf"\s*[A-Z]{{{at}}}[UX][A-Z]{{{2 - at}}}(-.*)?\s*"
+                    rows = cells.matches(letters, undetected)
+                    values[band] = blanked(values[band], rows)
+        if (offset_mas := self._plan.restating_offset_mas) is not None:
+            distance = values["distance"]
+            rows = restates_parallax(distance, values["parallax"], offset_mas)
+            for name in values:
+                if name.startswith("distance"):
+                    values[name] = blanked(values[name], rows | (distance <= 0))
+        return values
+
+    def faults(self) -> list[Mask]:
+        """For each column that the rows cannot do without, its unreadable cells."""
+        is_restated = self._plan.restating_offset_mas is not None
+        needed = {
+            term.column
+            for step in self._plan.steps
+            for term in step.terms
+            if step.name not in OPTIONAL
+            and not (is_restated and step.name.startswith("distance"))
+        }
+        return [rows for column, rows in self.unreadable.items() if column in needed]
+
     def evaluate(self, step: Step) -> Numbers:
         if step.operation in (Operation.BELOW, Operation.ABOVE):
             return self._bound(step)
-        values = [term.conversion(self.raw(term, step.name)) for term in step.terms]
+        values = [
+            term.conversion(without_placeholders(step, self.raw(term, step.name)))
+            for term in step.terms
+        ]
         if step.operation is Operation.COPY:
             return values[0]
         # In single precision, so that a CSV and a FITS file of one catalogue agree.
@@ -94,7 +136,7 @@ def standardise(
 ) -> Batch:
     """The stars in these rows, and the columns that `passthrough` lists."""
     columns = Columns(table, column_plan)
-    values = {step.name: columns.evaluate(step) for step in column_plan.steps}
+    values = columns.values()
     inputs = {
         name: each.astype(np.float32, copy=False)
         for name, each in values.items()
@@ -114,12 +156,12 @@ def standardise(
         else:
             position = values[field.name].astype(np.float64, copy=False)
             arrays[field.name] = arrow_array(position, ~np.isnan(position))
-    if column_plan.older_passbands and "phot_g_mean_mag" in inputs:
-        flags[Flag.OLDER_PASSBANDS] = ~np.isnan(inputs["phot_g_mean_mag"])
+    if "phot_g_mean_mag" in inputs:
+        flags |= _passband_flags(columns, column_plan, inputs["phot_g_mean_mag"])
 
     too_near = (is_too_near(step, values[step.name]) for step in column_plan.steps)
     faults = [(Status.IMPOSSIBLE_VALUE, mask) for mask in too_near if mask is not None]
-    faults += [(Status.NOT_A_NUMBER, mask) for mask in columns.unreadable.values()]
+    faults += [(Status.NOT_A_NUMBER, mask) for mask in columns.faults()]
     if column_plan.match_column:
         words = cells.trimmed(columns.array(column_plan.match_column))
         faults.append((Status.NOT_FOUND, cells.is_among(words, ["not_found"])))
@@ -129,6 +171,19 @@ def standardise(
         faults.append((Status.MALFORMED_ROW, malformed))
     stars = Stars(table.num_rows, inputs, _status(faults), _flag_bits(flags))
     return Batch(stars, arrays, passthrough)
+
+
+def _passband_flags(
+    columns: Columns, column_plan: ColumnPlan, magnitudes: Numbers
+) -> dict[Flag, Mask]:
+    rows: dict[str, Mask | bool] = dict.fromkeys(column_plan.releases, True)
+    if column_plan.release_column:
+        rows = dict(rows_by_release(columns.array(column_plan.release_column)))
+    flags: dict[Flag, Mask] = {}
+    for release, its_rows in rows.items():
+        if flag := RELEASES[release].flag:
+            flags[flag] = flags.get(flag, False) | (its_rows & ~np.isnan(magnitudes))
+    return flags
 
 
 def _copy(columns: Columns, field: pa.Field, column_plan: ColumnPlan) -> pa.Array:

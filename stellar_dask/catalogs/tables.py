@@ -1,15 +1,17 @@
 """Tables in memory, through the same names, units and cleaning as files."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.arrow import arrow_array
+from stellar_dask.arrow import arrow_array, label
 from stellar_dask.catalogs.cells import from_column, from_objects
-from stellar_dask.catalogs.columns.mapping import plan_from_units
-from stellar_dask.catalogs.columns.matching import stated_unit, unique_names
+from stellar_dask.catalogs.columns.headings import stated_unit
+from stellar_dask.catalogs.columns.mapping import plan_from_labels
+from stellar_dask.catalogs.columns.matching import unique_names
 from stellar_dask.catalogs.columns.passthrough import passthrough_schema, require_found
 from stellar_dask.catalogs.columns.sample import (
     SAMPLE_ROWS,
@@ -28,57 +30,70 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
     """The stars, with the identity, name and kept columns that a run would copy."""
     with reading_errors(_SUBJECT):
         columns = _Columns(table)
-        column_plan, _ = plan_from_units(columns.units, "", options)
+        column_plan, notes = plan_from_labels(columns.labels, title_of(table), options)
         require_found([column_plan], options)
-        arrow = columns.to_arrow(sample_columns(list(columns.labels), column_plan))
-        column_plan, _ = check_sample(arrow.slice(0, SAMPLE_ROWS), column_plan)
-        return standardise(
+        arrow = columns.to_arrow(sample_columns(list(columns.places), column_plan))
+        column_plan, findings = check_sample(arrow.slice(0, SAMPLE_ROWS), column_plan)
+        batch = standardise(
             arrow, column_plan, passthrough_schema(arrow.schema, column_plan)
         )
+        return replace(batch, notes=(*notes, *findings))
+
+
+def title_of(table: Any) -> str:
+    """What an astropy table says of itself."""
+    meta = table.meta if hasattr(table, "colnames") else {}
+    return " ".join(str(meta[k]) for k in ("name", "description", "top") if k in meta)
 
 
 def to_arrow(table: Any) -> pa.Table:
-    """A pandas, astropy or Arrow table, a record array or a mapping, as Arrow.
+    """A pandas, Polars, astropy or Arrow table, a record array or a mapping.
 
     A mapping's values are arrays, lists, Quantities, or scalars that hold for every
     row. Units go into each field's metadata, and masked cells become nulls.
     """
     with reading_errors(_SUBJECT):
         columns = _Columns(table)
-        return columns.to_arrow(list(columns.labels))
+        return columns.to_arrow(list(columns.places))
 
 
 class _Columns:
     """Any table's column names and units, before any values are converted."""
 
     def __init__(self, table: Any) -> None:
+        if type(table).__module__.startswith("polars") and hasattr(table, "height"):
+            table = table.to_arrow()
         self._is_arrow = isinstance(table, pa.Table | pa.RecordBatch)
         self._is_pandas = hasattr(table, "axes") and len(table.axes) == 2
         if isinstance(table, Mapping):
-            table = {name: _joined(values) for name, values in table.items()}
+            table = {name: _joined(name, values) for name, values in table.items()}
         self._table = table
         if self._is_arrow or self._is_pandas:
             names = table.schema.names if self._is_arrow else table.columns.tolist()
-            labels = list(range(len(names)))
+            places = list(range(len(names)))
         else:
-            names = labels = _names(table)
-        self.labels = dict(zip(unique_names(map(str, names)), labels, strict=True))
-        self.units = tuple((name, self._unit(at)) for name, at in self.labels.items())
+            names = places = _names(table)
+        self.places = dict(zip(unique_names(map(str, names)), places, strict=True))
+        self.labels = tuple((n, *self._labels(at)) for n, at in self.places.items())
 
-    def _unit(self, label: Any) -> str:
+    def _labels(self, place: Any) -> tuple[str, str]:
+        """A column's unit and description."""
         if self._is_arrow:
-            return stated_unit(self._table.schema.field(label))
-        unit = None if self._is_pandas else getattr(self._table[label], "unit", None)
-        return "" if unit is None else str(unit)
+            field = self._table.schema.field(place)
+            return stated_unit(field), label(field, "description")
+        column = None if self._is_pandas else self._table[place]
+        unit = getattr(column, "unit", None)
+        description = getattr(getattr(column, "info", None), "description", None)
+        return "" if unit is None else str(unit), description or ""
 
     def to_arrow(self, names: Sequence[str]) -> pa.Table:
-        labels = [self.labels[name] for name in names]
+        places = [self.places[name] for name in names]
         if self._is_arrow:
-            return pa.table(self._table.select(labels)).rename_columns(names)
+            return pa.table(self._table.select(places)).rename_columns(names)
         if self._is_pandas:
-            arrays = [_from_series(self._table.iloc[:, at]) for at in labels]
+            arrays = [_from_series(self._table.iloc[:, at]) for at in places]
             return pa.Table.from_arrays(arrays, names=names)
-        values = [self._table[label] for label in labels]
+        values = [self._table[place] for place in places]
         converted = list(map(_from_values, names, values))
         return _broadcast(converted, [is_scalar(each) for each in values])
 
@@ -91,16 +106,30 @@ def _names(table: Any) -> list[Any]:
         names = table.keys()
     if names is None:
         raise InputError(
-            f"a {type(table).__name__} is not a table. Give a pandas, astropy or Arrow "
-            "table, or a dict of columns."
+            f"a {type(table).__name__} is not a table. Give a pandas, Polars, astropy "
+            "or Arrow table in memory, or a dict of columns."
         )
     return list(names)
 
 
-def _joined(values: Any) -> Any:
-    """A list of Quantities as one Quantity."""
-    is_list = isinstance(values, list | tuple) and len(values) > 0
-    return type(values[0])(values) if is_list and hasattr(values[0], "unit") else values
+def _joined(name: str, values: Any) -> Any:
+    """A list of Quantities as one Quantity, with NaN for each None."""
+    cells = values if isinstance(values, list | tuple) else ()
+    first = next((cell for cell in cells if hasattr(cell, "unit")), None)
+    if first is None:
+        return values
+    is_blank = [c is None or c is np.ma.masked or bool(c != c) for c in cells]
+    try:
+        numbers = [
+            np.nan if blank else cell.to_value(first.unit)
+            for cell, blank in zip(cells, is_blank, strict=True)
+        ]
+    except (AttributeError, TypeError, ValueError):
+        raise InputError(
+            f"column '{name}' mixes values in {first.unit} with others that have no "
+            "such unit. Give each a unit, or None."
+        ) from None
+    return np.array(numbers) << first.unit
 
 
 def _from_series(series: Any) -> pa.Array:

@@ -39,10 +39,6 @@ OffsetMas = Annotated[float, Field(ge=-LARGEST_OFFSET_MAS, le=LARGEST_OFFSET_MAS
 SMALL_INPUT_BYTES = 64 * 2**20
 # One gzipped file is one task. A larger one gets a worker, which is easier to stop.
 SMALL_GZIP_BYTES = 512 * 2**20
-CITATIONS = (
-    f"stellar-dask {__version__}",
-    "For Gaia data: Gaia Collaboration 2016, A&A 595, A1, and 2023, A&A 674, A1",
-)
 
 Progress = Callable[[str], AbstractContextManager[OnProgress]]
 
@@ -198,7 +194,7 @@ class Request:
             run_id=str(uuid.uuid4()),
             model=ModelRecord(name=self.model.name, sha256=self.model.sha256),
             settings=Settings.model_validate(self.job, from_attributes=True),
-            cite=(*CITATIONS, *self.model.citations),
+            cite=(f"stellar-dask {__version__}", *self.model.citations),
             archives=[record.model_dump(mode="json") for record in self.fetches],
         )
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from stellar_dask.callbacks import MapFunction
 from stellar_dask.catalogs.columns.passthrough import Kinds, merge_passthrough
+from stellar_dask.catalogs.columns.releases import citations
 from stellar_dask.catalogs.datasets import refuse_repeated_exports
 from stellar_dask.catalogs.files import changed_files, describe_file
 from stellar_dask.catalogs.layout import (
@@ -195,6 +196,11 @@ class Plan:
 
     def records(self) -> list[InputRecord]:
         return list(map(_record, self.files, self.numbers))
+
+    def citations(self) -> list[str]:
+        """For each of Gaia's releases that an input's measurements are from."""
+        plans = (file.source.layout.column_plan for file in self.files if file.source)
+        return citations({release for plan in plans for release in plan.releases})
 
     def describe_columns(self) -> Iterator[str]:
         """Which column is taken for what, once for all the files that agree."""

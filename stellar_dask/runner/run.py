@@ -154,6 +154,7 @@ class _Run:
             raise InputError(listed(plan.errors.values()))
         provenance, model = self.provenance, self.request.model
         provenance.inputs = plan.records()
+        provenance.cite = (*provenance.cite, *plan.citations())
         provenance.columns = column_records(
             result_schema(
                 plan.passthrough,

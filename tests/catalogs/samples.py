@@ -10,15 +10,23 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from astropy.table import MaskedColumn, Table
 
+from stellar_dask.catalogs.columns.mapping import plan_from_labels
 from stellar_dask.catalogs.files import describe_file
 from stellar_dask.catalogs.layout import Layout, ReadOptions
-from stellar_dask.catalogs.reader import read_piece, survey
+from stellar_dask.catalogs.reader import column_uses, read_piece, survey
 from stellar_dask.inputs import INPUT_COLUMNS
 from stellar_dask.schema import Flag, Status
 
 
 def options(**changes):
     return ReadOptions(**{"wanted": frozenset(INPUT_COLUMNS)} | changes)
+
+
+def uses(header, **changes):
+    """Which column of a header is taken for what."""
+    labels = tuple((name, "", "") for name in header.split(","))
+    column_plan, _ = plan_from_labels(labels, "", options(**changes))
+    return {use.name: use.theirs for use in column_uses(column_plan)}
 
 
 @dataclass

@@ -70,7 +70,9 @@ def test_real_rows(name):
     assert len(copied) >= 6
     for ours, theirs in copied.items():
         values = np.array(table[theirs].tolist(), float).astype(np.float32)
-        values[values < -99] = np.nan
+        values[values < (-999 if ours.startswith("pm") else -99)] = np.nan
+        if name.startswith("apogee") and ours.startswith("pm"):
+            values[values == 0] = np.nan  # It has no other way to say "unknown".
         np.testing.assert_array_equal(result.inputs[ours], values, ours)
 
 

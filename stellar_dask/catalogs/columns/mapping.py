@@ -7,14 +7,15 @@ from functools import lru_cache
 
 import pyarrow as pa
 
-from stellar_dask.arrow import described
-from stellar_dask.catalogs.columns import names
-from stellar_dask.catalogs.columns.matching import (
-    Match,
-    Matcher,
-    named_column,
+from stellar_dask.arrow import label
+from stellar_dask.catalogs.columns import hints, names, releases
+from stellar_dask.catalogs.columns.companions import Companions
+from stellar_dask.catalogs.columns.headings import (
+    is_known,
+    plain_headings,
     stated_unit,
 )
+from stellar_dask.catalogs.columns.matching import Match, Matcher, named_column
 from stellar_dask.catalogs.columns.passthrough import copied_columns
 from stellar_dask.catalogs.columns.units import (
     Conversion,
@@ -28,20 +29,13 @@ from stellar_dask.errors import InputError
 from stellar_dask.inputs import (
     INPUT_COLUMNS,
     INPUTS,
+    SUFFICIENT,
     replaced_by,
     sufficient_sets,
     with_names,
 )
 from stellar_dask.schema import ARCHIVE_MATCH_COLUMN, POSITION_COLUMNS
 
-_RESEMBLANCES = {
-    "luminosity": "lum|^l$",
-    "teff": "teff|temp|^t$",
-    "logg": "logg|grav",
-    "phot_g_mean_mag": "^g$|g_?mag",
-    "parallax": "plx|parallax",
-    "distance": "dist",
-}
 _MOST_COLUMNS_LISTED = 30
 
 STANDARD_UNITS = {
@@ -56,10 +50,15 @@ _DERIVATIONS = {
 }
 
 
-def require_sufficient(
+# Each column's name, unit and description.
+Labels = tuple[tuple[str, str, str], ...]
+
+
+def _require_sufficient(
     steps: Sequence[Step],
     inputs: frozenset[str],
-    schema: pa.Schema,
+    columns: Sequence[str],
+    matcher: Matcher,
     options: ReadOptions,
 ) -> None:
     if sufficient_sets(inputs):
@@ -71,115 +70,172 @@ def require_sufficient(
     absent = [
         f"There is no column '{theirs}' for --column {name}={theirs}."
         for name, theirs in options.columns.items()
-        if theirs and not named_column(schema.names, theirs)
+        if theirs and not named_column(columns, theirs)
     ]
+    needed = {name for sets in SUFFICIENT.values() for group in sets for name in group}
+    lacking = (options.wanted & needed) - inputs
+    likely = hints.candidates(
+        matcher, lacking, ColumnPlan(tuple(steps)).numeric_columns
+    )
+    advice = "Name a column with --column NAME=THEIRS"
+    if likely:
+        advice += f"; if it is one, {hints.suggestions(likely)}"
+    if "phot_g_mean_mag" in lacking and re.search(
+        "source_?id|gaia", " ".join(columns).lower()
+    ):
+        advice += ", or get Gaia's columns with: stellar-dask fetch --ids FILE"
+    shown = listing(columns, [column for each in likely.values() for column in each])
     lines = [
         "too few columns for a mass or a radius.",
         *absent,
         f"Recognised: {', '.join(found) or 'none'}.",
-        f"Its columns: {listing(schema.names)}.",
+        *matcher.refused.values(),
+        f"Its columns: {shown}.",
         "Any one of these would do:",
         *(f"  {with_names(words)}" for words in sufficient_sets(options.wanted)),
-        _advice(steps, schema.names, options.wanted - inputs),
+        f"{advice}.",
     ]
     raise InputError("\n".join(lines))
 
 
-def listing(columns: Sequence[str]) -> str:
-    shown = ", ".join(repr(name[:40])[1:-1] for name in columns[:_MOST_COLUMNS_LISTED])
-    rest = len(columns) - _MOST_COLUMNS_LISTED
-    return f"{shown} and {rest} more" if rest > 0 else shown
-
-
-def _advice(steps: Sequence[Step], columns: list[str], lacking: frozenset[str]) -> str:
-    used = {term.column for step in steps for term in step.terms}
-    advice = "Name a column with --column NAME=THEIRS"
-    for name, pattern in _RESEMBLANCES.items():
-        for column in columns if name in lacking else ():
-            is_longitude = column.lower() == "l" and {"b", "B"} & set(columns)
-            if re.search(pattern, column.lower()) and not (
-                column in used or is_longitude
-            ):
-                return f"{advice}; if it is one, --column '{name}={column}'."
-    if "phot_g_mean_mag" in lacking and re.search(
-        "source_?id|gaia", " ".join(columns).lower()
-    ):
-        return f"{advice}, or get Gaia's columns with: stellar-dask fetch --ids FILE."
-    return f"{advice}."
+def listing(columns: Sequence[str], likely: Sequence[str] = ()) -> str:
+    """All the columns or, of many, the likely ones and those with familiar names."""
+    shown = list(columns)
+    if len(columns) > _MOST_COLUMNS_LISTED:
+        shown = list(dict.fromkeys([*likely, *filter(is_known, columns)])) or shown
+    shown = shown[:_MOST_COLUMNS_LISTED]
+    text = ", ".join(repr(name[:40])[1:-1] for name in shown)
+    rest = len(columns) - len(shown)
+    return f"{text} and {rest} more" if rest else text
 
 
 def plan_columns(
     schema: pa.Schema, options: ReadOptions
 ) -> tuple[ColumnPlan, list[str]]:
     """How to read a table with this header, and what to tell the user about it."""
-    units = tuple((column.name, stated_unit(column)) for column in schema)
+    labels = tuple((c.name, stated_unit(c), label(c, "description")) for c in schema)
     title = (schema.metadata or {}).get(b"title", b"").decode(errors="replace")
-    return plan_from_units(units, title, options)
+    return plan_from_labels(labels, title, options)
 
 
 @lru_cache(maxsize=64)
-def plan_from_units(
-    units: tuple[tuple[str, str], ...], title: str, options: ReadOptions
+def plan_from_labels(
+    labels: Labels, title: str, options: ReadOptions
 ) -> tuple[ColumnPlan, list[str]]:
-    """The same from each column's name and unit, which many files share."""
-    schema = pa.schema(described(name, pa.null(), unit) for name, unit in units)
-    matcher = Matcher(schema, title, options)
+    """The same from what the header says, which many files share."""
+    columns = [name for name, _, _ in labels]
+    matcher = Matcher(plain_headings(labels), title, options)
     wanted = options.wanted - replaced_by(options.constants)
     planner = _Planner(matcher, replace(options, wanted=wanted))
     steps = tuple(planner.steps())
     inputs = frozenset(step.name for step in steps) & wanted
     if options.require_inputs:
-        require_sufficient(steps, inputs.union(options.constants), schema, options)
+        given = inputs.union(options.constants)
+        _require_sufficient(steps, given, columns, matcher, options)
 
     source_id = matcher.find("source_id")
-    columns = set(schema.names)
+    present = set(columns)
     asked = (*options.keep, *options.columns.values(), *options.units)
     column_plan = ColumnPlan(
         steps=steps,
         inputs=inputs,
         constants=options.constants,
         id_column=source_id.heading.column if source_id else None,
-        masks={name: f"{name}.mask" for name in columns if f"{name}.mask" in columns},
-        match_column=named_column(schema.names, ARCHIVE_MATCH_COLUMN),
-        found=frozenset(name for name in asked if named_column(schema.names, name)),
-        older_passbands=planner.has_older_passbands(),
+        masks={name: f"{name}.mask" for name in columns if f"{name}.mask" in present},
+        match_column=named_column(columns, ARCHIVE_MATCH_COLUMN),
+        found=frozenset(name for name in asked if named_column(columns, name)),
+        infrared_quality=tuple(
+            column
+            for column in (columns if inputs & set(names.INFRARED_BANDS) else ())
+            if re.fullmatch(names.INFRARED_QUALITY, names.key(column))
+        ),
     )
-    copied = copied_columns(schema, column_plan, matcher.name_column(), options)
-    notes = [each.note for each in matcher.catalogues if not each.older_passbands]
+    column_plan = _with_release(column_plan, matcher, source_id)
+    name_columns = matcher.name_columns(has_source_id=source_id is not None)
+    copied = copied_columns(columns, column_plan, name_columns, options)
+    notes = [*planner.notes, *_notes(column_plan, matcher, wanted)]
     return replace(column_plan, copied=copied), notes
+
+
+def _with_release(
+    column_plan: ColumnPlan, matcher: Matcher, source_id: Match | None
+) -> ColumnPlan:
+    gaias = [n for n in ("phot_g_mean_mag", "teff_gspphot") if n in column_plan.inputs]
+    measured = matcher.find(gaias[0]) if gaias else None
+    if measured is None:
+        return column_plan
+    if stated := releases.stated_release(measured):
+        return replace(column_plan, releases=(stated,))
+    if column_plan.match_column:
+        # A fetch brings fresh photometry, whatever the user's own columns came from.
+        is_newer = matcher.has("tentative_parallax_bias")
+        release = "DR4" if is_newer else releases.USUAL_RELEASE
+        return replace(column_plan, releases=(release,))
+    spellings = " ".join(releases.RELEASE_COLUMNS)
+    marks = measured.among.spelled(spellings) or matcher.plain.spelled(spellings)
+    marks += [source_id.heading] if source_id else []
+    return replace(
+        column_plan,
+        releases=(releases.implied_release(matcher, measured, source_id),),
+        release_marks=tuple(heading.column for heading in marks),
+    )
+
+
+def _notes(
+    column_plan: ColumnPlan, matcher: Matcher, wanted: frozenset[str]
+) -> Iterator[str]:
+    for catalogue in matcher.catalogues:
+        unused = {heading.column for heading in matcher.plain.spelled(catalogue.unused)}
+        if catalogue.note and unused.isdisjoint(matcher.chosen.values()):
+            yield catalogue.note
+    yield from matcher.refused.values()
+    lacking = wanted - column_plan.inputs
+    if not {"av", "ebv"} <= lacking:
+        lacking -= {"av", "ebv"}
+    used = column_plan.numeric_columns
+    if likely := hints.candidates(matcher, lacking, used):
+        yield f"Unused columns may be inputs. If so, add {hints.suggestions(likely)}."
+    if "distance" in lacking and not matcher.is_settled("distance"):
+        for heading in matcher.plain.spelled("dist"):
+            if not heading.unit and heading.column not in {*used, *matcher.owners}:
+                yield (
+                    f"Column '{heading.column}' is unused, since beside a parallax it "
+                    "is usually an angle from a search or a crossmatch."
+                )
 
 
 class _Planner:
     def __init__(self, matcher: Matcher, options: ReadOptions) -> None:
         self._matcher = matcher
         self._options = options
+        self.notes: list[str] = []
 
     def steps(self) -> Iterator[Step]:
         wanted = self._options.wanted | POSITION_COLUMNS.keys()
-        for name, each in INPUTS.items():
-            if name not in wanted:
-                continue
-            match = self._matcher.find(name)
-            if match is None:
-                yield from self._derived(name)
-                continue
-            value = self._term(name, match)
-            yield Step(name, (value,))
-            if any(column.name in wanted for column in each.columns[1:]):
-                errors = list(self._errors(name, match, value))
-                yield from (step for step in errors if step.name in wanted)
-                if not errors and each.error_name in wanted:
-                    yield from self._derived(each.error_name)
+        for name in filter(wanted.__contains__, INPUTS):
+            try:
+                steps = [step for step in self._steps(name) if step.name in wanted]
+            except InputError as error:
+                asked = {*self._options.columns, *self._options.units}
+                if name not in names.OPTIONAL or name in asked:
+                    raise
+                self.notes.append(f"No {name} is read: {error}")
+            else:
+                yield from steps
 
-    def has_older_passbands(self) -> bool:
-        if "phot_g_mean_mag" not in self._options.wanted:
-            return False
-        match = self._matcher.find("phot_g_mean_mag")
+    def _steps(self, name: str) -> Iterator[Step]:
+        each, wanted = INPUTS[name], self._options.wanted
+        match = self._matcher.find(name)
         if match is None:
-            return False
-        column = match.heading.column.lower()
-        older = any(each.older_passbands for each in self._matcher.catalogues)
-        return "dr2" in column or (older and "dr3" not in column)
+            yield from self._derived(name)
+            return
+        value = self._term(name, match)
+        yield Step(name, (value,))
+        if any(column.name in wanted for column in each.columns[1:]):
+            errors = list(self._errors(name, match, value))
+            yield from errors
+            if not errors and each.error_name in wanted:
+                yield from self._derived(each.error_name)
 
     def _derived(self, name: str) -> Iterator[Step]:
         if self._options.columns.get(name) == "":
@@ -195,14 +251,15 @@ class _Planner:
         """A value's `_error`, or its bounds where its unit makes errors lopsided."""
         error_name, sides = INPUTS[name].error_name, (f"{name}_lower", f"{name}_upper")
         has_bounds = sides[0] in INPUT_COLUMNS
-        bounds = self._matcher.bounds(match) if has_bounds else []
+        companions = Companions(self._matcher, match)
+        bounds = companions.bounds() if has_bounds else []
         for side, bound in zip(sides, bounds, strict=False):
             if bound:
                 yield Step(side, (self._companion(side, bound, match, value),))
         if error_name not in INPUT_COLUMNS:
             return
-        offsets = self._matcher.offsets(match)
-        error = None if offsets else self._matcher.error(match)
+        offsets = companions.offsets()
+        error = None if offsets else companions.error()
         found = offsets or ((error, error) if error else ())
         terms = [self._companion(error_name, each, match, value) for each in found]
         floor_dex = match.rule.floor_dex
@@ -243,7 +300,7 @@ class _Planner:
             unit = match.heading.unit
             if is_blank_unit(unit):
                 unit = implied or target
-            elif implied and not split_unit(unit)[1]:
+            elif split_unit(implied)[1] and not split_unit(unit)[1]:
                 unit = f"dex({unit})"  # As in `logL` with the unit solLum.
         try:
             way = conversion(unit, target) if target else Conversion()
@@ -253,4 +310,4 @@ class _Planner:
                 f"{error}. Give its true unit with --unit {name}=UNIT, or another "
                 f"column with --column {name}=THEIRS, or none with --column {name}=."
             ) from None
-        return Term(column, unit, way, is_vouched)
+        return Term(column, unit, way, is_vouched, name in self._matcher.chosen)

@@ -50,23 +50,20 @@ def identity_columns(column_plan: ColumnPlan) -> dict[str, str]:
 
 
 def copied_columns(
-    schema: pa.Schema,
+    columns: Sequence[str],
     column_plan: ColumnPlan,
-    name_column: str | None,
+    name_columns: Sequence[str],
     options: ReadOptions,
 ) -> dict[str, str]:
-    """The name column and those kept, by their names in the result."""
+    """The names, ids and those kept, by their names in the result."""
     asked = list(options.keep)
     if options.keep_all:
-        asked += [
-            name for name in schema.names if name not in column_plan.masks.values()
-        ]
+        asked += [name for name in columns if name not in column_plan.masks.values()]
     kept: dict[str, str] = {}
     for name in asked:
-        if column := named_column(schema.names, name):
+        if column := named_column(columns, name):
             kept.setdefault(column, name.strip())
-    if name_column:
-        kept = {name_column: name_column.strip()} | kept
+    kept = {column: column.strip() for column in name_columns} | kept
     identities = identity_columns(column_plan)
     copied: dict[str, str] = {}
     for column, name in kept.items():

@@ -16,11 +16,14 @@ Numbers = NDArray[np.floating[Any]]
 # Spellings that are settled without importing astropy, in lower case with no spaces.
 _SPELLINGS = {
     "": "- -- --- 1 none nan null unitless dimensionless",
-    "K": "k kelvin °k degk",
+    "K": "k kelvin °k degk unit-degk",
     "deg": 'deg degree degrees ° d:m:s "d:m:s" dms sexagesimal',
     "hourangle": 'h hr hour hours h:m:s "h:m:s" hms',
     "mas": "mas milliarcsec milliarcseconds",
-    "arcsec": 'arcsec arcsecond arcseconds as "',
+    "arcsec": 'arcsec arcsecond arcseconds as asec "',
+    "arcmin": "arcmin amin",
+    "mas / yr": "mas/yr mas/year mas/a mas.yr**-1 mas.yr-1 masyr-1 masyr mas_yr",
+    "arcsec / yr": 'arcsec/yr arcsec/year arcsec/a "/yr as/yr arcsec_yr',
     "mag": "mag mags magnitude magnitudes",
     "pc": "pc parsec parsecs",
     "kpc": "kpc",
@@ -34,6 +37,8 @@ _SPELLINGS = {
 }
 _PLAIN = {text: unit for unit, texts in _SPELLINGS.items() for text in texts.split()}
 _LOGARITHM = re.compile(r"(?:dex|log10|log)\s*[( ](.*?)\)?|\[(.*)\]", re.IGNORECASE)
+# Gaia's early files name the quantity too, as in Angle[mas].
+_QUANTITY = re.compile(r"(?!Log|Dex)[A-Z][a-z]+(?: [A-Za-z]+)*\[(.*)\]")
 
 
 class UnitError(ValueError):
@@ -74,6 +79,8 @@ class Conversion:
 def split_unit(text: str) -> tuple[str, bool]:
     """The physical unit in `text`, and whether values are logarithms of it."""
     text = unicodedata.normalize("NFKC", text).replace("'", "").strip()
+    if quantity := _QUANTITY.fullmatch(text):
+        text = "" if text.startswith("Dimensionless") else quantity[1]
     wrapped = _LOGARITHM.fullmatch(text)
     if wrapped:
         text = wrapped[1] or wrapped[2] or ""
@@ -85,6 +92,10 @@ def is_common_unit(text: str) -> bool:
     """Whether this is recognisably a unit, without asking astropy."""
     physical, is_log = split_unit(text)
     return is_log or physical in (*_SPELLINGS, "erg/s", "m/s2", "rad", "uas")
+
+
+def is_angle(text: str) -> bool:
+    return split_unit(text)[0] in ("deg", "arcmin", "arcsec", "mas", "rad")
 
 
 def is_blank_unit(text: str) -> bool:

@@ -13,7 +13,13 @@ import pyarrow.csv as arrow_csv
 
 from stellar_dask.arrow import arrow_array
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.formats.csv_header import Dialect, has_rows, read_top
+from stellar_dask.catalogs.columns.headings import is_quantity
+from stellar_dask.catalogs.formats.csv_header import (
+    Dialect,
+    has_rows,
+    read_top,
+    require_no_second_header,
+)
 from stellar_dask.catalogs.formats.csv_rows import (
     CACHED_BYTES,
     LONGEST_ROW_BYTES,
@@ -80,23 +86,34 @@ class TextCatalogue:
         stream.seek(dialect.body)
         starts: list[int] = []
         rows, stop, last_row = 0, dialect.body, b""
+        left_out = 0
         for records in scan(
             stream, dialect.delimiter, len(dialect.names), CACHED_BYTES
         ):
             base = dialect.body + records.offset
             starts += (base + records.starts[-rows % chunk_rows :: chunk_rows]).tolist()
             rows += len(records)
+            left_out += sum(map(self._is_like_a_row, records.comments))
             stop, last_row = base + int(records.ends[-1]) + 1, records.row(-1)
         if rows > 2 and _TOTALS.match(last_row):
             raise InputError(
                 f"its last row, {last_row[:40].decode(errors='replace')!r}, is a total "
                 "and not a star. Delete that row."
             )
+        if left_out:
+            self.header.notes.append(
+                f"Rows that begin with # are comments, and are left out: {left_out:,}."
+            )
         edges = [*(starts or [stop]), stop]
         return [
             Piece(at * chunk_rows, min(chunk_rows, rows - at * chunk_rows), True, *span)
             for at, span in enumerate(pairwise(edges))
         ]
+
+    def _is_like_a_row(self, comment: bytes) -> bool:
+        delimiter, width = self._dialect.delimiter, len(self._dialect.names)
+        cells = comment.split(None if delimiter == " " else delimiter.encode())
+        return len(cells) >= width and bool(re.search(rb"\d", comment))
 
     def _estimated_rows(self) -> int:
         from isal import isal_zlib
@@ -126,6 +143,31 @@ def _parse(
     records: Records, dialect: Dialect, columns: Mapping[str, pa.DataType]
 ) -> pa.Table:
     """One table row for each record. Where any cell is odd, all are left as bytes."""
+    table = _parsed_rows(records, dialect, columns)
+    for line in (*records.comments, *map(records.row, _wordy_rows(table, columns))):
+        require_no_second_header(line, dialect)
+    return table
+
+
+def _wordy_rows(table: pa.Table, columns: Mapping[str, pa.DataType]) -> list[int]:
+    """The rows that are malformed, or have words where two numbers should be."""
+    if not all(pa.types.is_binary(table[name].type) for name in columns):
+        return []
+    words = np.zeros(len(table), np.intp)
+    for name, kind in columns.items():
+        if kind == pa.float64() or is_quantity(name):
+            column = cells.whole(table[name])
+            is_word = cells.matches(column, r"\s*[\[A-Za-z].*")
+            words += is_word & ~cells.matches(column, r"(?i)\s*(null|nan?|none|n/a)\s*")
+    if MALFORMED_COLUMN in table.column_names:
+        words += 2 * cells.truths(cells.whole(table[MALFORMED_COLUMN]))
+    rows: list[int] = np.flatnonzero(words > 1).tolist()
+    return rows
+
+
+def _parsed_rows(
+    records: Records, dialect: Dialect, columns: Mapping[str, pa.DataType]
+) -> pa.Table:
     as_bytes = dict.fromkeys(columns, pa.binary())
     if not len(records):
         return pa.table({name: pa.nulls(0, pa.binary()) for name in columns})

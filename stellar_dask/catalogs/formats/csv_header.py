@@ -6,14 +6,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import pyarrow as pa
 import yaml
 
 from stellar_dask.arrow import described
 from stellar_dask.catalogs.cells import NUMBER
-from stellar_dask.catalogs.columns.matching import is_known, is_quantity, unique_names
+from stellar_dask.catalogs.columns.headings import is_known, is_quantity
+from stellar_dask.catalogs.columns.matching import unique_names
+from stellar_dask.catalogs.columns.names import key
 from stellar_dask.catalogs.columns.units import is_blank_unit, is_common_unit
 from stellar_dask.catalogs.identifiers import ID_TEXT
 from stellar_dask.catalogs.streams import NOT_UTF8, damaged
@@ -32,6 +34,7 @@ _LINE = re.compile(
     rb"(?:\r\n?|\n|\Z)"
 )
 _NUMBER = re.compile(NUMBER.replace(r"\.", "[.,]"))
+_RULE = re.compile(r"[-=\s,;|:+]*(--|==)[-=][-=\s,;|:+]*")
 _VIZIER_COLUMN = re.compile(r"#Column\t([^\t]*)\t[^\t]*\t([^\t]*)")
 
 
@@ -97,7 +100,15 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
         schema = pa.schema([described("source_id", pa.null())])
         return Dialect(",", ("source_id",), rows[0].start), schema
 
-    header, delimiter = _find_header([*comments[-2:], *rows], rows, mentioned)
+    underlined = [
+        line
+        for line, below in pairwise(lines)
+        if line.is_comment
+        and line.start > rows[0].start
+        and _RULE.fullmatch(below.text)
+    ]
+    candidates = sorted([*comments[-2:], *underlined, *rows], key=lambda c: c.start)
+    header, delimiter = _find_header(candidates, rows, mentioned)
     below = [row for row in rows if row.start > header.start]
     names = header.cells(delimiter)
     units, last = _read_units(names, header, below, delimiter)
@@ -109,7 +120,8 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
         described(name, pa.null(), unit, descriptions.get(name))
         for name, unit in zip(names, units + [""] * len(names), strict=False)
     ]
-    title = " ".join(c.text for c in comments if c.text.startswith("#Name:"))
+    above = (line.text for line in lines if line.start < header.start)
+    title = " ".join(t for t in above if not t.startswith(("#Column", "#INFO")))
     dialect = Dialect(
         delimiter, tuple(names), last.end, _has_decimal_commas(body, delimiter)
     )
@@ -186,6 +198,8 @@ def _possible_headers(
     is_below_numbers = False
     for line in candidates[:_MOST_TITLE_LINES]:
         cells = line.cells(delimiter)
+        if _RULE.fullmatch(line.text):
+            continue
         if 2 * sum(map(bool, map(_NUMBER.fullmatch, cells[:20]))) >= len(cells[:20]):
             is_below_numbers = True
             continue
@@ -206,10 +220,7 @@ def _read_units(
     names: list[str], header: _Line, below: list[_Line], delimiter: str
 ) -> tuple[list[str], _Line]:
     """The units under the header, if any, and the last line before the data."""
-    rules = [
-        re.fullmatch(r"[-=\s,;|:+]*(--|==)[-=][-=\s,;|:+]*", row.text)
-        for row in below[:2]
-    ]
+    rules = [_RULE.fullmatch(row.text) for row in below[:2]]
     if not below or rules[0]:
         return [], below[0] if below else header
     cells = below[0].cells(delimiter)
@@ -224,6 +235,27 @@ def _read_units(
     if is_dashes or has_unit:
         return units, below[0]
     return [], header
+
+
+def require_no_second_header(line: bytes, dialect: Dialect) -> None:
+    """The rows below a header in another order would be read in the wrong columns."""
+    text = _Line(line.decode(errors="replace"), 0, 0)
+    cells, names = text.cells(dialect.delimiter), [*map(key, dialect.names)]
+    if any(map(_NUMBER.fullmatch, cells)) or [*map(key, cells)] == names:
+        return
+    if text.is_comment:  # It may only describe the columns.
+        moved = [c for c, n in zip(cells, names, strict=False) if key(c) != n]
+        is_header = 2 * sum(key(cell) in names for cell in cells) > len(cells) and (
+            sum(key(cell) in names for cell in moved) > 1
+        )
+        is_header &= len(cells) >= len(names) or all(key(c) in names for c in cells)
+    else:
+        is_header = sum(key(c) in names or is_quantity(c) for c in cells if c) > 1
+    if is_header:
+        raise InputError(
+            f"it holds more than one table: {text.text[:60]!r} is a second header, "
+            "unlike the first. Save each table in a file of its own."
+        )
 
 
 def _check_width(names: list[str], body: list[list[str]]) -> None:

@@ -17,9 +17,13 @@ Offsets = NDArray[np.intp]
 
 CACHED_BYTES = 1 << 18
 LONGEST_ROW_BYTES = 1 << 24
-_LF, _CR, _QUOTE, _HASH = b'\n\r"#'
+_LF, _CR, _QUOTE, _HASH, _EQUALS = b'\n\r"#='
 _PADDING = b" \t"
 _NEW_TABLE = (b"#Table", b"#Column", b"# %ECSV")
+# What a spreadsheet writes in a cell whose formula failed.
+_FAILED_CELL = re.compile(rb"#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)")
+_WHOLE_CELL = re.compile(rb'"[^",;|\s][^"]*"')
+_NUMBER_CELL = re.compile(rb"\s*[-+]?\d*[.,]?\d+\s*")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Records:
     ends: Offsets
     quotes: Offsets  # Alternately opening and closing.
     is_plain: bool  # Only line ends lie between the rows, and none within one.
+    comments: tuple[bytes, ...] = ()  # The lines left out that begin with #.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -108,14 +113,16 @@ def find_records(
         ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
     is_plain = len(ends) == len(breaks)
     if not is_plain:
-        _check_quoted_breaks(text, quotes, breaks, delimiter)
+        _check_quoted_breaks(text, quotes, breaks, delimiter, width)
     used = int(ends[-1]) + 1 if len(ends) else 0
     starts = np.concatenate([[0], ends + 1])[:-1]
     filled = ends > starts
     if not filled.all():
         starts, ends = starts[filled], ends[filled]
 
-    skipped = _skipped(text, starts, ends, delimiter, width)
+    skipped = _skipped(text, starts, ends, delimiter)
+    lines = (text[starts[at] : ends[at]] for at in skipped)
+    comments = tuple(line for line in lines if line.startswith(b"#"))
     if skipped:
         starts, ends = np.delete(starts, skipped), np.delete(ends, skipped)
     count, bare = len(starts), _PADDING + b'"' + delimiter.encode()
@@ -125,7 +132,8 @@ def find_records(
         count -= 1
         used = int(starts[count])
     is_plain = is_plain and not skipped
-    return Records(text, offset, starts[:count], ends[:count], quotes, is_plain), used
+    starts, ends = starts[:count], ends[:count]
+    return Records(text, offset, starts, ends, quotes, is_plain, comments), used
 
 
 def _marks(codes: NDArray[np.uint8]) -> Offsets:
@@ -156,7 +164,7 @@ def _lawful_quotes(text: bytes, quotes: Offsets, delimiter: str) -> Offsets:
 
 
 def _check_quoted_breaks(
-    text: bytes, quotes: Offsets, breaks: Offsets, delimiter: str
+    text: bytes, quotes: Offsets, breaks: Offsets, delimiter: str, width: int
 ) -> None:
     """Two stray quotes would swallow the rows between them without this."""
     after = np.unique(np.searchsorted(quotes, breaks))
@@ -164,16 +172,35 @@ def _check_quoted_breaks(
         following = text[quotes[closing] + 1 : quotes[closing] + 2]
         if following not in delimiter.encode() + b'\n\r" ':
             raise _unclosed(text, quotes[closing - 1])
+        first, last = np.searchsorted(breaks, quotes[closing - 1 : closing + 1])
+        if last < len(breaks):
+            start = breaks[first - 1] + 1 if first else 0
+            if _are_rows(text[start : breaks[last]].splitlines(), delimiter, width):
+                raise InputError(
+                    f"the quote that opens {_excerpt(text, quotes[closing - 1])} would "
+                    "swallow the rows below it. If it is a ditto mark, write the value "
+                    "out or leave the cell empty."
+                )
 
 
-def _skipped(
-    text: bytes, starts: Offsets, ends: Offsets, delimiter: str, width: int
-) -> list[int]:
-    """Lines of white space, and comments that could not be rows."""
+def _are_rows(lines: list[bytes], delimiter: str, width: int) -> bool:
+    """Whether each line is as wide as the table, and holds a number."""
+    separator = None if delimiter == " " else delimiter.encode()
+    rows = (
+        _WHOLE_CELL.sub(b"text", line).split(separator)
+        for line in lines
+        if line.strip()
+    )
+    return all(len(r) == width and any(map(_NUMBER_CELL.fullmatch, r)) for r in rows)
+
+
+def _skipped(text: bytes, starts: Offsets, ends: Offsets, delimiter: str) -> list[int]:
+    """Lines of white space, comments, and a rule of equals signs."""
     codes = np.frombuffer(text, np.uint8)
     padding = _PADDING.replace(b"\t", b"") if delimiter == "\t" else _PADDING
     is_padding, first = _table(padding), codes[starts]
     suspects = (first == _HASH) | (is_padding[first] & is_padding[codes[ends - 1]])
+    suspects |= first == _EQUALS
     skipped = []
     for at in np.flatnonzero(suspects).tolist():
         line = text[starts[at] : ends[at]]
@@ -181,9 +208,8 @@ def _skipped(
             raise InputError(
                 "it holds more than one table. Save each in a file of its own."
             )
-        could_be_row = delimiter != " " and line.count(delimiter.encode()) + 1 >= width
-        is_comment = line.startswith(b"#") and not (could_be_row and width > 1)
-        if is_comment or not line.strip(padding):
+        is_comment = line.startswith(b"#") and not _FAILED_CELL.match(line)
+        if is_comment or not line.strip(padding + b"="):
             skipped.append(at)
     return skipped
 

@@ -4,20 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stellar_dask.catalogs.columns.mapping import plan_from_units
-from stellar_dask.catalogs.reader import column_uses
 from stellar_dask.errors import InputError, SettingsError
 from stellar_dask.inputs import INPUT_COLUMNS
-from stellar_dask.schema import Flag
-from tests.catalogs.samples import options, read_text
+from tests.catalogs.samples import read_text, uses
 
 GAIA = "parallax,phot_g_mean_mag,bp_rp"
-
-
-def uses(header, **changes):
-    columns = tuple((name, "") for name in header.split(","))
-    column_plan, _ = plan_from_units(columns, "", options(**changes))
-    return {use.name: use.theirs for use in column_uses(column_plan)}
 
 
 def test_every_standard_name_is_itself():
@@ -183,21 +174,3 @@ def test_the_exoplanet_archive(tmp_path):
         | {"logg": 4.5, "logg_lower": 4.4, "logg_upper": 4.6}
         | {"parallax": 9, "parallax_error": 0.5}
     )
-
-
-@pytest.mark.parametrize(
-    ("column", "cell", "is_older"),
-    [
-        ("teff_val", "5000", True),
-        ("designation", "Gaia DR2 128", True),
-        ("source_id", "Gaia DR2 128", True),
-        ("solution_id", "1635721458409799680", True),
-        ("designation", "Gaia EDR3 128", False),
-        ("dr2_source_id", "128", False),
-        ("teff_val,archive_match", "5000,found", False),
-    ],
-)
-def test_dr2_photometry_is_flagged(tmp_path, column, cell, is_older):
-    result = read_text(tmp_path, f"{GAIA},{column}\n5,10,1,{cell}\n5,,1,{cell}\n")
-    assert result.flags == [Flag.OLDER_PASSBANDS * is_older, 0]
-    assert any("DR2" in note for note in result.layout.notes) == is_older

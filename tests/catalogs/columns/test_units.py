@@ -24,7 +24,7 @@ STANDARD = {
     "luminosity": [0.002, 1, 4e5] * u.solLum,
     "logg": u.Dex([5.0, 4.44, 1.5], "dex(cm / s2)"),
     "parallax": [700, 10, 0.5] * u.mas,
-    "distance": [1.43, 100, 2000] * u.pc,
+    "distance": [1.6, 110, 2200] * u.pc,
     "ra": [10, 100, 350] * u.deg,
 }
 OTHER_UNITS = {
@@ -110,7 +110,7 @@ def test_a_logarithms_name_outranks_a_plain_unit(tmp_path):
     [
         ("luminosity (deg)", "cannot be converted to solLum"),
         ("luminosity (mag)", "cannot be converted to solLum"),
-        ("distance (arcsec)", "cannot be converted to pc"),
+        ("distance (K)", "cannot be converted to pc"),
         ("parallax (wide)", "not a unit"),
     ],
 )

@@ -78,10 +78,35 @@ def test_a_saved_file_reads_like_a_clean_one(tmp_path, how):
         ("teff,logg\n" + "5772,4,44\n" * 3, "decimal comma"),
         (HEADER + BODY.replace("\n", ",\n"), "4 names but its rows have 5 cells"),
         (VIZIER + "#Table\tsecond\n", "more than one table"),
+        (CLEAN + "name,luminosity,teff,feh\n" + BODY, "second header"),
+        (CLEAN + "\nName,Lum,Temperature,[M/H]\n" + BODY, "second header"),
+        (CLEAN + "luminosity,teff\n1,5000\n" + BODY, "second header"),
+        (CLEAN + "# name,feh,teff,luminosity\n" + BODY, "second header"),
+        ("# teff logg\n5000 4\n# logg teff\n4 5000\n", "second header"),
+        (HEADER + BODY.replace("Ría A", '"').replace("τ Ceti", '"'), "ditto"),
+        ('teff,logg,ref\n5000,4,"\n5100,4,"A, B"x\n5200,4,"\n', "never closed"),
+        ('teff,logg,ref\r\n5000,4,"\r\n5100,4,B\r\n5200,4,"\r\n', "ditto"),
+        ('teff;logg;ref\n5000;4;"Smith\n5100;4;Jones"\n5200;4;C\n', "swallow"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
+        read_text(tmp_path, text)
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 100])
+def test_a_row_commented_out_is_no_row(tmp_path, chunk_rows):
+    text = CLEAN.replace("Ría", "#Ría") + "# teff and luminosity are mine\n"
+    result = read_text(tmp_path, text, chunk_rows=chunk_rows)
+    assert result["teff"] == [5772, 5320]
+    assert result.layout.notes == (
+        "Rows that begin with # are comments, and are left out: 1.",
+    )
+
+
+def test_a_second_header_is_found_beyond_the_first_rows(tmp_path):
+    text = HEADER + BODY * 4000 + "name,feh,teff,luminosity\n" + BODY
+    with pytest.raises(InputError, match="second header"):
         read_text(tmp_path, text)
 
 
@@ -96,7 +121,9 @@ def test_other_encodings_do_no_harm_in_unused_columns(tmp_path):
 
 @pytest.mark.parametrize("chunk_rows", [1, 3, 100])
 def test_a_bad_line_spoils_only_its_row(tmp_path, chunk_rows):
-    rows = "a,5000,1,0\nb,hot,1,0\nc,5000\n#4,5000,1,0\n,,,\ne,1,2,3,4\nf,5000,inf,0\n"
+    rows = (
+        "a,5000,1,0\nb,hot,1,0\nc,5000\n#N/A,5000,1,0\n,,,\ne,1,2,3,4\nf,5000,inf,0\n"
+    )
     result = read_text(
         tmp_path, HEADER + rows + '5" g,6000,2,0\n', chunk_rows=chunk_rows
     )
@@ -111,7 +138,16 @@ def test_a_bad_line_spoils_only_its_row(tmp_path, chunk_rows):
         OK,
     ]
     assert result["teff"] == [5000, None, None, 5000, None, None, 5000, 6000]
-    assert result.passthrough["name"] == ["a", "b", None, "#4", None, None, "f", '5" g']
+    assert result.passthrough["name"] == [
+        "a",
+        "b",
+        None,
+        "#N/A",
+        None,
+        None,
+        "f",
+        '5" g',
+    ]
 
 
 def test_a_first_row_is_not_taken_for_units(tmp_path):
@@ -167,7 +203,8 @@ def test_rows_survive_any_boundary(
     tmp_path_factory, rows, delimiter, line_end, quoting, chunk_rows, block_bytes
 ):
     rows = [
-        (name.replace("\r", line_end), teff) for name, teff in [*rows, ("z", "5000")]
+        (name.replace("\r", line_end).lstrip("#"), teff)
+        for name, teff in [*rows, ("z", "5000")]
     ]
     text = io.StringIO()
     writer = csv.writer(
