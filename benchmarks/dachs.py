@@ -18,6 +18,7 @@ import pyarrow.csv
 
 INPUTS = Path("/var/gavo/inputs")
 _SQL_TYPES = {"int64": "bigint", "double": "double precision", "float": "real"}
+_SQL_TYPES |= {"string": "text", "large_string": "text"}
 # As ESA's archive spells them, by the start of a column's name.
 _UNITS = {
     "parallax_over": "",
@@ -72,7 +73,7 @@ def tap_server(row_limit: int) -> Iterator[str]:
 
 
 def load_tables(schema: str, tables: Mapping[str, pa.Table]) -> None:
-    """Publish `tables` over TAP, unless just these rows are there already."""
+    """Publish `tables`, each keyed by its first column, unless they are there."""
     descriptor = _descriptor(schema, tables)
     texts = {name: _csv(table) for name, table in tables.items()}
     digest = hashlib.sha256(b"".join([descriptor.encode(), *texts.values()]))
@@ -123,7 +124,8 @@ def _descriptor(schema: str, tables: Mapping[str, pa.Table]) -> str:
         return f'<column name="{field.name}" {attributes}/>'
 
     definitions = "".join(
-        f'<table id="{name}" onDisk="True" adql="True" primary="source_id">'
+        f'<table id="{name}" onDisk="True" adql="True" '
+        f'primary="{table.column_names[0]}">'
         f"{''.join(map(column, table.schema))}</table>"
         for name, table in tables.items()
     )

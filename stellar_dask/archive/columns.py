@@ -1,6 +1,5 @@
-"""Which columns to select and tables to join, and the answer in standard names."""
+"""Which columns to select, and the answer in standard names."""
 
-import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from stellar_dask.archive.settings import SERVICES, ArchiveSettings
+from stellar_dask.archive.joins import (
+    INFRARED_COLUMNS,
+    INFRARED_ERRORS,
+    PLAIN_NAME,
+    JoinedTables,
+    existing_column,
+)
+from stellar_dask.archive.releases import DR4_COLUMN
+from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.archive.tap import Client
 from stellar_dask.arrow import arrow_array, arrow_field
 from stellar_dask.callbacks import Log
@@ -21,12 +28,10 @@ from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions
 from stellar_dask.catalogs.standardise import Columns
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
-from stellar_dask.inputs import INPUT_COLUMNS
+from stellar_dask.inputs import INPUT_COLUMNS, INPUTS
 from stellar_dask.schema import IDENTITY_COLUMNS, POSITION_COLUMNS
 
 _EVERY_INPUT = frozenset(INPUT_COLUMNS)
-
-_PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
 
 
 def read_options(
@@ -51,6 +56,7 @@ class Pull:
     inputs: tuple[str, ...]  # The standard columns that pieces will have.
     pulled: tuple[str, ...]
     extras: tuple[str, ...]  # Pulled for the user, and written as they come.
+    has_crossmatch: bool  # Whether the infrared magnitudes are 2MASS's own.
 
     def reference(self, standard_name: str) -> str:
         if standard_name == "source_id":
@@ -68,7 +74,7 @@ class Pull:
     def _aliases(self) -> dict[str, str]:
         # Servers differ in how they hand back a name with capitals or punctuation.
         return {
-            name: name if _PLAIN_NAME.fullmatch(name) else f"column_{at}"
+            name: name if PLAIN_NAME.fullmatch(name) else f"column_{at}"
             for at, name in enumerate(self.pulled)
         }
 
@@ -82,7 +88,20 @@ class Pull:
         fields = {name: pa.field(name, pa.null()) for name in self.references}
         fields |= {field.name: field for field in table.schema}
         schema = pa.schema(fields.values())
+        if self.has_crossmatch:
+            table = _without_upper_limits(table)
         return standard_form(table, schema, self.settings, self.inputs, self.extras)
+
+
+def _without_upper_limits(table: pa.Table) -> pa.Table:
+    """2MASS gives a magnitude with no error where it did not measure the star."""
+    for band, error in INFRARED_ERRORS.items():
+        if {band, error} <= set(table.column_names):
+            is_measured = ~np.isnan(cells.numbers(cells.whole(table[error]))[0])
+            measured = cells.where(is_measured, cells.whole(table[band]))
+            at = table.column_names.index(band)
+            table = table.set_column(at, table.field(at), measured)
+    return table
 
 
 def choose_columns(
@@ -93,17 +112,22 @@ def choose_columns(
 ) -> Pull:
     """The model's inputs that the table has, and the columns that the user names."""
     table = settings.source_table
-    references = _references(client, table)
-    source, joined = _with_joins(client, settings, references)
-    if joined:
-        references = {n: f"{table}.{text}" for n, text in references.items()} | joined
+    tables = JoinedTables(client, settings, wanted)
+    references = tables.references
     column_plan = _plan_for(list(references), settings, wanted)
     renamed = renamed_columns(column_plan)
+    # A joined column that is taken for an input comes under the input's name.
+    joined = [renamed.get(name, name) for name in tables.asked_for]
     named = {name.strip().lower() for name in (*keep, *joined)}
+    for name in settings.columns.keys() & INPUTS.keys():
+        named.update(column.name for column in INPUTS[name].columns)
+    named.update(settings.columns, [DR4_COLUMN])
+    infrared = frozenset(INFRARED_COLUMNS)
+    wanted = wanted | infrared if settings.infrared else wanted - infrared
     steps = [
         s for s in column_plan.steps if s.name in {*wanted, *POSITION_COLUMNS, *named}
     ]
-    inputs = tuple(step.name for step in steps)
+    inputs = _with_release_shown([step.name for step in steps], tables.release)
     if settings.cone and not POSITION_COLUMNS.keys() <= set(inputs):
         raise InputError(
             f"{table} has no position for the cone. Name its columns with --column "
@@ -114,15 +138,27 @@ def choose_columns(
         for name in (*keep, *joined)
         if name.strip().lower() not in ("source_id", *inputs)
     ]
-    if column_plan.older_passbands or settings.source_release == "DR2":
+    if column_plan.older_passbands or tables.release == "DR2":
         # By these the reader knows the photometry's release, and flags it.
         extras += sample_columns(list(references), ColumnPlan())
     used = [term.column for step in steps for term in step.terms]
     pulled = tuple(dict.fromkeys([str(column_plan.id_column), *used, *extras]))
-    extra_columns = tuple(dict.fromkeys(extras))
     return Pull(
-        settings, source, source, references, column_plan, inputs, pulled, extra_columns
+        settings,
+        tables.source,
+        tables.counted_source,
+        references,
+        column_plan,
+        inputs,
+        pulled,
+        tuple(dict.fromkeys(extras)),
+        tables.has_crossmatch,
     )
+
+
+def _with_release_shown(inputs: Sequence[str], release: str) -> tuple[str, ...]:
+    """DR4's rows always get its own column, if only of nulls, to be known by."""
+    return tuple(dict.fromkeys([*inputs, *[DR4_COLUMN] * (release == "DR4")]))
 
 
 def report_absent(pull: Pull, wanted: frozenset[str], log: Log) -> None:
@@ -132,62 +168,12 @@ def report_absent(pull: Pull, wanted: frozenset[str], log: Log) -> None:
         log(f"{pull.settings.source_table} has no {', '.join(absent)}.")
 
 
-def _references(client: Client, table: str) -> dict[str, str]:
-    listed = client.column_names(table)
-    if not listed:
-        raise ArchiveError(
-            f"The archive lists no table {table} in its TAP_SCHEMA. Name the table "
-            "with --table, or check the service's address."
-        )
-    return {
-        name.strip('"'): name
-        if _PLAIN_NAME.fullmatch(name)
-        else '"{}"'.format(name.strip('"').replace('"', '""'))
-        for name in listed
-    }
-
-
-def _with_joins(
-    client: Client, settings: ArchiveSettings, references: Mapping[str, str]
-) -> tuple[str, dict[str, str]]:
-    """The FROM clause, and the joined columns' references by name."""
-    source, service = settings.source_table, SERVICES[settings.service]
-    joins = [(j.table, {c.lower(): c for c in j.columns}) for j in settings.join]
-    if settings.flame:
-        joins.append((service.flame_table, service.flame_columns))
-    joined: dict[str, str] = {}
-    for number, (table, columns) in enumerate(joins, 1):
-        theirs, alias = _references(client, table), f"joined_{number}"
-        selected = [f"{_id_reference(theirs, table, settings)} AS {alias}_id"]
-        for name, column in columns.items():
-            plain = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
-            selected.append(f"{theirs[_column(column, theirs, table)]} AS {plain}")
-            joined[plain] = f"{alias}.{plain}"
-        # A subquery hides the table's other columns, which would make a user's
-        # condition on teff_gspphot, say, ambiguous.
-        main_id = _id_reference(references, settings.source_table, settings)
-        source += (
-            f" LEFT OUTER JOIN (SELECT {', '.join(selected)} FROM {table}) AS {alias}"
-            f" ON {settings.source_table}.{main_id} = {alias}.{alias}_id"
-        )
-    return source, joined
-
-
-def _id_reference(
-    references: Mapping[str, str], table: str, settings: ArchiveSettings
-) -> str:
-    for name in (settings.columns.get("source_id", ""), "source_id", "Source"):
-        if column := named_column(list(references), name):
-            return references[column]
-    raise InputError(f"{table} has no source_id to join by.")
-
-
 def _plan_for(
     names: Sequence[str], settings: ArchiveSettings, wanted: frozenset[str]
 ) -> ColumnPlan:
     table = settings.source_table
     for theirs in filter(None, settings.columns.values()):
-        _column(theirs, names, table)
+        existing_column(theirs, names, table)
     schema = pa.schema([pa.field(name, pa.null()) for name in names])
     with reading_errors(table):
         # An id list may bring what the table lacks.
@@ -201,18 +187,10 @@ def _plan_for(
     return column_plan
 
 
-def _column(name: str, columns: Sequence[str] | Mapping[str, str], table: str) -> str:
-    if column := named_column(list(columns), name):
-        return column
-    near = difflib.get_close_matches(name, list(columns), n=3)
-    hint = f"Did you mean {' or '.join(near)}?" if near else "Check its spelling."
-    raise SettingsError(f"{table} has no column '{name}'. {hint}")
-
-
 def _extra_column(
     name: str, references: Mapping[str, str], renamed: Mapping[str, str], table: str
 ) -> str:
-    column = _column(name, references, table)
+    column = existing_column(name, references, table)
     if column in renamed:
         # Away from its catalogue, VizieR's Teff would pass for the user's own.
         raise SettingsError(
@@ -234,7 +212,8 @@ def query_in_standard_form(answer: pa.Table, settings: ArchiveSettings) -> pa.Ta
     """All that a user's query gave, with the columns that we know made standard."""
     with reading_errors("The query's answer"):
         column_plan, _ = plan_columns(answer.schema, read_options(settings))
-    inputs = tuple(step.name for step in column_plan.steps)
+    names = [step.name for step in column_plan.steps]
+    inputs = _with_release_shown(names, settings.source_release)
     taken = {*renamed_columns(column_plan), *inputs}
     extras = [name for name in answer.column_names if name not in taken]
     return standard_form(answer, answer.schema, settings, inputs, extras)
@@ -266,6 +245,9 @@ def standard_form(
         values = columns.evaluate(step)
         arrays.append(arrow_array(values, ~np.isnan(values)))
         fields.append(arrow_field(INPUT_COLUMNS[step.name]).with_type(arrays[-1].type))
+    if DR4_COLUMN in inputs and DR4_COLUMN not in (field.name for field in fields):
+        arrays.append(pa.nulls(len(table), pa.float32()))
+        fields.append(arrow_field(INPUT_COLUMNS[DR4_COLUMN]).with_type(pa.float32()))
     for name in (*column_plan.copied.values(), *extras):
         array = cells.whole(table[name])
         if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.

@@ -27,7 +27,7 @@ from stellar_dask.targets import STAGING_NAME, Staging, Target, is_cut
 # The settings that decide which rows and columns come, not how they come.
 _DEFINING = {
     *("cone", "where", "query", "id_column", "release"),
-    *("columns", "units", "join", "flame"),
+    *("columns", "units", "join", "flame", "infrared"),
 }
 
 
@@ -54,6 +54,11 @@ def fetch(
         record = _earlier_record(target, request, overwrite)
         if record and _is_finished(record, target):
             log(f"{target.url} already holds these {record.rows:,} rows.")
+            if not settings.query and wanted - record.model_inputs:
+                log(
+                    "They were fetched for another model, and may lack columns that "
+                    "this one can use. To fetch those too, delete the folder."
+                )
             return record
         id_list = _id_list(settings, log)
         # astroquery takes a second to import, which a finished fetch is spared.
@@ -70,6 +75,8 @@ def fetch(
                 place, record = staging, _earlier_record(staging, request, True)
             place.mark_incomplete()
             log(f"Asking {settings.service_url}")
+            # Every piece must have the columns of the first.
+            wanted = record.model_inputs if record else wanted
             download = Download(
                 Order(settings, wanted, keep, id_list), place, connection
             )
@@ -136,6 +143,10 @@ def _earlier_record(
         for name in record.altered_pieces(folder)
         if folder.has(name) and not is_cut(folder.child(name), record.sizes[name])
     ]
+    if not is_begun and record.request.get("model_inputs") != request.get(
+        "model_inputs"
+    ):
+        return None
     if changes and is_begun and not overwrite:
         raise ResultError(
             f"{folder.url} holds another fetch: {'; '.join(changes)}. Choose another "

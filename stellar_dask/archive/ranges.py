@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from stellar_dask.archive.columns import Pull, query_in_standard_form
 from stellar_dask.archive.record import FetchPiece
+from stellar_dask.archive.releases import refuse_ids_across_releases
 from stellar_dask.archive.responses import (
     DECODER,
     QueryError,
     TimedOutError,
     TruncatedError,
 )
-from stellar_dask.archive.settings import SERVICES, ArchiveSettings
+from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.archive.tap import Client
 from stellar_dask.errors import ArchiveError
 
@@ -169,6 +170,7 @@ class QuerySelection:
         self._client = client
         self._in_standard_form = partial(query_in_standard_form, settings=settings)
         self._words = _TEXT_OR_COMMENT.sub(lambda found: " " * len(found[0]), self.adql)
+        refuse_ids_across_releases(self._words)
         source = f"({self.adql}) AS q"
         is_plain = not _MAY_LACK_IDS.search(self._words)
         self._ranges = RangeSelection(
@@ -229,8 +231,8 @@ def select_ranges(client: Client, pull: Pull) -> RangeSelection:
         tuple(conditions),
         pull.reference("source_id"),
         pull.in_standard_form,
-        has_gaia_ids=settings.source_table == SERVICES[settings.service].table
-        or bool(_GAIA_SOURCES.fullmatch(settings.source_table)),
+        has_gaia_ids=not settings.table
+        or bool(_GAIA_SOURCES.fullmatch(settings.table)),
     )
 
 

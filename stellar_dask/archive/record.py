@@ -48,6 +48,11 @@ class FetchRecord(BaseModel):
     pieces: list[FetchPiece]
     sizes: dict[str, int] = Field(default_factory=dict)  # Bytes, once finished.
 
+    @property
+    def model_inputs(self) -> frozenset[str]:
+        """Of the model that it was begun for. A user's query has none."""
+        return frozenset(self.request.get("model_inputs", ()))
+
     def save(self, folder: Folder) -> None:
         folder.write_json(RECORD_NAME, self.model_dump(mode="json"))
 
@@ -74,7 +79,10 @@ def load_record(folder: Folder) -> FetchRecord | None:
 
 
 def differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
-    """In words, how the folder's request differs from ours."""
+    """In words, how the folder's request differs from ours.
+
+    Another model makes no other request: the rows are the same.
+    """
 
     def shown(value: object) -> str:
         return json.dumps(value)[:200] if value else "unset"
@@ -82,8 +90,7 @@ def differences(theirs: dict[str, Any], ours: dict[str, Any]) -> list[str]:
     def describe(key: str) -> str:
         if key == "ids" and theirs.get(key) and ours[key]:
             return "the id file's content differs"
-        if key == "model_inputs":
-            return "the model needs other columns"
         return f"{key} was {shown(theirs.get(key))} and is now {shown(ours[key])}"
 
-    return [describe(key) for key in ours if theirs.get(key) != ours[key]]
+    keys = (key for key in ours if key != "model_inputs")
+    return [describe(k) for k in keys if (theirs.get(k) or None) != (ours[k] or None)]

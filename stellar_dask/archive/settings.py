@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from stellar_dask.archive.releases import named_release, query_release, share_ids
 from stellar_dask.callbacks import Log
 from stellar_dask.errors import SettingsError
 from stellar_dask.schema import INTERVAL_ENDS
@@ -113,6 +114,7 @@ class ArchiveSettings(StrictSettings):
     units: dict[str, str] = Field(default_factory=dict)
     join: tuple[Join, ...] = ()
     flame: bool = False
+    infrared: bool = False
 
     credentials_file: Text | None = None
     timeout_seconds: Annotated[float, Field(gt=0, le=7 * 86400)] = 7200.0
@@ -162,10 +164,24 @@ class ArchiveSettings(StrictSettings):
             raise ValueError(
                 "say which rows to fetch in one way: cone and/or where, ids, or query"
             )
-        if self.query and (self.table or self.join or self.flame):
-            raise ValueError("a query names its own tables: drop table, join and flame")
+        if self.query and (self.table or self.join or self.flame or self.infrared):
+            raise ValueError(
+                "a query names its own tables: drop table, join, flame and infrared"
+            )
         if self.id_column and not self.ids:
             raise ValueError("id_column goes with ids")
+        return self
+
+    @model_validator(mode="after")
+    def _one_release(self) -> Self:
+        table = self.source_table
+        is_gaias = re.match(r'(?i)gaiae?dr\d\.|"I/', table) and not self.query
+        named = named_release(table) if is_gaias else None
+        if named and not share_ids(named, self.source_release):
+            raise ValueError(
+                f"{table} is Gaia {named}'s: name a table of {self.release}, or drop "
+                "release"
+            )
         return self
 
     @property
@@ -174,13 +190,17 @@ class ArchiveSettings(StrictSettings):
 
     @property
     def source_table(self) -> str:
-        return self.table or SERVICES[self.service].table
+        usual = SERVICES[self.service].table
+        if self.release and not share_ids(self.release, "DR3"):
+            usual = usual.replace("gaiadr3.", f"gaia{self.release.lower()}.")
+        return self.table or usual
 
     @property
     def source_release(self) -> str:
         """The release that the table's ids belong to."""
-        named = re.search(r"E?DR\d", self.source_table.upper())
-        return self.release or (named[0] if named else "DR3")
+        if self.query:
+            return self.release or query_release(self.query) or "DR3"
+        return self.release or named_release(self.source_table) or "DR3"
 
     def pace(self, is_logged_in: bool) -> Pace:
         """The user's choices, or else what suits the service and the login."""

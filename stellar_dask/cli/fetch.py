@@ -43,6 +43,9 @@ def fetch(
     flame: Annotated[
         bool, typer.Option("--flame", help="Add FLAME's mass and radius.")
     ] = False,
+    infrared: Annotated[
+        bool, typer.Option("--infrared", help="Add 2MASS's J, H and Ks.")
+    ] = False,
     service: Annotated[
         str | None, _option("NAME", "esa (the default), ari or vizier.")
     ] = None,
@@ -51,7 +54,7 @@ def fetch(
         str | None, _option("NAME", "A table in place of Gaia DR3's sources.")
     ] = None,
     release: Annotated[
-        str | None, _option("DRn", "The table's release, if its name does not say.")
+        str | None, _option("DRn", "Gaia's release (DR3), or that of --table.")
     ] = None,
     column: Annotated[
         list[str] | None,
@@ -104,6 +107,7 @@ def fetch(
         "id_column": id_column,
         "query": query,
         "flame": flame,
+        "infrared": infrared,
         "service": service,
         "tap_url": tap_url,
         "table": table,

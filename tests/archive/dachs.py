@@ -14,6 +14,7 @@ import pytest
 from astropy.table import Table
 
 from benchmarks.dachs import load_tables, tap_server
+from tests.archive.fake import simulated_two_mass
 from tests.support import require, shared
 
 ROW_LIMIT = 500
@@ -39,6 +40,7 @@ class Dachs:
     url: str
     sources: pd.DataFrame  # gaiadr3.gaia_source, by source_id.
     parameters: pd.DataFrame  # gaiadr3.astrophysical_parameters.
+    infrared: pd.DataFrame  # What a fetch should make of the 2MASS tables.
 
 
 @pytest.fixture(scope="session")
@@ -50,16 +52,26 @@ def dachs():
     flame = _read("catalogs/flame_random500.csv")
     # Like the archive's, this table repeats a column of gaia_source.
     parameters = _typed(flame, [], ["teff_gspphot", *FLAME])
-    tables = {"gaia_source": sources, "astrophysical_parameters": parameters}
-    load_tables(
-        "gaiadr3",
-        {
-            name: pa.Table.from_pandas(frame, preserve_index=False)
-            for name, frame in tables.items()
+    neighbours, duplicates, two_mass, infrared = simulated_two_mass(sources)
+    schemas = {
+        "gaiadr1": {"tmass_original_valid": two_mass},
+        "gaiadr3": {
+            "gaia_source": sources,
+            "astrophysical_parameters": parameters,
+            "tmass_psc_xsc_best_neighbour": neighbours,
+            "tmass_psc_xsc_join": duplicates,
         },
-    )
+    }
+    for schema, frames in schemas.items():
+        load_tables(
+            schema,
+            {
+                name: pa.Table.from_pandas(frame, preserve_index=False)
+                for name, frame in frames.items()
+            },
+        )
     with tap_server(ROW_LIMIT) as url:
-        yield Dachs(url, sources, parameters)
+        yield Dachs(url, sources, parameters, infrared)
 
 
 def real_sources():

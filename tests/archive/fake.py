@@ -71,6 +71,42 @@ def simulated_sources(rows=600):
     )
 
 
+def simulated_two_mass(sources):
+    """ESA's three tables by their real names and keys, and the right answer.
+
+    Of every eight sources one has no match, one shares its match with another, one
+    has an upper limit in Ks, and one has a suspected duplicate in 2MASS.
+    """
+    rows = sources[["source_id"]].assign(oid=np.arange(len(sources)))
+    rows["designation"] = [f"{oid:08d}+0000000" for oid in rows.oid]
+    kind = rows.oid % 8
+    for band, colour in (("j", 1.0), ("h", 1.3), ("ks", 1.4)):
+        rows[f"{band}_m"] = (sources.phot_g_mean_mag - colour).astype("float32")
+        rows[f"{band}_msigcom"] = np.float32(0.03125)
+    rows.loc[kind == 2, "ks_msigcom"] = np.nan
+    bands = list(rows.columns[3:])
+    twins = rows[kind == 3].assign(designation=lambda f: f.designation + "A", j_m=0.0)
+    both = pd.concat([rows, twins.astype(rows.dtypes)])
+    neighbours = pd.DataFrame(
+        {
+            "source_id": rows.source_id,
+            "clean_tmass_psc_xsc_oid": rows.oid,
+            "original_ext_source_id": rows.designation,
+            "number_of_mates": (kind == 1).astype("int64"),
+        }
+    )[kind != 0]
+    duplicates = pd.DataFrame(
+        {
+            "original_psc_source_id": both.designation,
+            "clean_tmass_psc_xsc_oid": both.oid,
+        }
+    )
+    two_mass = both[["designation", *bands]].assign(ph_qual="AAA")
+    rows.loc[kind == 2, "ks_m"] = np.nan
+    rows.loc[kind < 2, bands] = np.nan
+    return neighbours, duplicates, two_mass, rows[["source_id", *bands]]
+
+
 class FakeArchive:
     """`fault(request, respond)` may stand in for an answer, or spoil it."""
 

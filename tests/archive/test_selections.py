@@ -149,17 +149,6 @@ def test_another_tables_names_and_units_become_standard(archive, fetch):
     assert pq.read_schema(piece).field("parallax").metadata[b"unit"] == b"mas"
 
 
-def test_a_join_describes_a_release_that_keeps_gspphot_apart(archive, fetch):
-    rows = archive.sources
-    archive.add_table("gaiadr4.gaia_source", rows.drop(columns="teff_gspphot"))
-    archive.add_table("gaiadr4.ap_xp", rows[["source_id", "teff_gspphot"]].dropna())
-    join = [{"table": "gaiadr4.ap_xp", "columns": ["teff_gspphot"]}]
-    record = fetch(table="gaiadr4.gaia_source", join=join, piece_rows=300)
-    assert "teff_gspphot" in fetch.rows()
-    assert_same_rows(fetch.rows(), rows)
-    assert record.request["table"] == "gaiadr4.gaia_source"
-
-
 @pytest.mark.parametrize("is_silent", [False, True])
 def test_a_query_with_ids_is_split_past_the_row_limit(archive, fetch, is_silent):
     archive.row_limit, archive.is_silent = 150, is_silent
@@ -265,6 +254,9 @@ def test_a_folder_of_other_files_is_left_alone(fetch):
         ({"where": "1=1", "tap_url": "example.org/tap"}, "https://"),
         ({"where": "1=1", "tap_url": "https://me:secret@example.org"}, "credentials"),
         ({"where": "1=1", "tap_url": "http://example.org:99999"}, "Port"),
+        ({"where": "1=1", "table": SOURCES, "release": "DR4"}, "is Gaia DR3's"),
+        ({"where": "1=1", "service": "vizier", "release": "DR4"}, "is Gaia DR3's"),
+        ({"query": "SELECT 1", "infrared": True}, "its own tables"),
         ({"query": "SELECT 1", "flame": True}, "its own tables"),
     ],
 )

@@ -1,9 +1,14 @@
 """A fetch that a release stored must open whole in every later one."""
 
+import json
+import shutil
+
 import pandas as pd
+import pytest
 
 import stellar_dask
-from tests.support import ROOT
+from stellar_dask.errors import ResultError
+from tests.support import ROOT, command
 
 FOLDER = ROOT / "tests/stored/fetch-1"
 
@@ -19,3 +24,27 @@ def test_run_reads_a_version_1_fetch_whole(tmp_path):
     assert stars.mass.between(0.8, 1.2).all()
     [archive] = result.provenance["archives"]
     assert "parallax > 18.5" in archive["adql"]
+
+
+def test_its_job_runs_again_with_a_model_of_more_inputs(archive, fetch, tmp_path):
+    fetch.folder = shutil.copytree(FOLDER, tmp_path / "out-fetched")
+    record = json.loads((FOLDER / "_fetch.json").read_text())
+    record["request"]["service"] = archive.url
+    (fetch.folder / "_fetch.json").write_text(json.dumps(record))
+    job = tmp_path / "job.toml"
+    job.write_text('keep = ["pmra"]\n[archive]\nwhere = "parallax > 18.5"\n')
+    command("run", job, "--tap-url", archive.url, "-o", tmp_path / "out", "--overwrite")
+    assert len(pd.read_parquet(tmp_path / "out")) == 58
+    assert fetch(where="parallax > 18.5", keep=["pmra"]).rows == 58
+    assert "another model" in fetch.said[-1]
+    assert not archive.requests
+    with pytest.raises(ResultError, match="infrared was unset and is now true"):
+        fetch(where="parallax > 18.5", keep=["pmra"], infrared=True)
+
+
+def test_a_fetch_is_finished_with_the_columns_that_it_began_with(archive, fetch):
+    fetch(wanted={"parallax", "phot_g_mean_mag", "bp_rp"}, piece_rows=200)
+    columns = list(fetch.rows())
+    min(fetch.folder.glob("piece-*")).unlink()
+    fetch()
+    assert (list(fetch.rows()), len(fetch.rows())) == (columns, 600)
