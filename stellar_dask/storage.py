@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 from urllib.parse import urlsplit
@@ -23,6 +24,9 @@ _STAGED_NAME = re.compile(r"\..*\.[0-9a-f]{8}\.tmp")
 # Not Parquet on purpose: pandas, Dask and DuckDB all stop on it, by name.
 INCOMPLETE_MARKER = "INCOMPLETE.parquet"
 
+# Whether a bucket wants unsigned requests, by the signing file system and its name.
+_IS_UNSIGNED: dict[tuple[int, str], bool] = {}
+
 
 def is_local(url: str) -> bool:
     return "://" not in url
@@ -32,7 +36,7 @@ def absolute(location: str | os.PathLike[str]) -> str:
     """The spelling of a path or URL that means the same on every worker."""
     text = os.fspath(location).removeprefix("file://")
     if is_local(text):
-        return os.path.abspath(os.path.expanduser(text))
+        return with_slashes(os.path.abspath(os.path.expanduser(text)))
     parts = urlsplit(text)
     if "@" in parts.netloc or (parts.scheme.startswith("http") and parts.query):
         # Locations are written to logs and results, and sent to workers.
@@ -43,12 +47,17 @@ def absolute(location: str | os.PathLike[str]) -> str:
     return text.rstrip("/")
 
 
+def with_slashes(url: str) -> str:
+    """Windows takes either separator and gives its own; we split on `/` alone."""
+    return url.replace(os.path.sep, "/") if is_local(url) else url
+
+
 def parent(url: str) -> str:
-    return url.rpartition("/")[0]
+    return with_slashes(url).rpartition("/")[0]
 
 
 def base_name(url: str) -> str:
-    return url.rpartition("/")[2]
+    return with_slashes(url).rpartition("/")[2]
 
 
 def locate(url: str) -> tuple[AbstractFileSystem, str]:
@@ -62,7 +71,35 @@ def locate(url: str) -> tuple[AbstractFileSystem, str]:
         if url.startswith("s3://"):
             raise missing_extra("s3", url) from error
         raise SettingsError(f"{url}: {error}") from error
+    if url.startswith("s3://"):
+        filesystem = _admitted(filesystem, path)
     return filesystem, path
+
+
+def _admitted(signed: AbstractFileSystem, path: str) -> AbstractFileSystem:
+    """Unsigned requests, for a public bucket that our credentials do not open."""
+    unsigned = partial(fsspec.filesystem, "s3", anon=True, use_listings_cache=False)
+    bucket = id(signed), path.partition("/")[0]
+    if bucket not in _IS_UNSIGNED:
+        is_refused = _is_refused(signed, path)
+        if is_refused and _is_refused(unsigned(), path):
+            return signed  # Whose error says what is lacking.
+        _IS_UNSIGNED[bucket] = is_refused
+    return unsigned() if _IS_UNSIGNED[bucket] else signed
+
+
+def _is_refused(filesystem: AbstractFileSystem, path: str) -> bool:
+    from botocore.exceptions import ConnectionError as Unreachable
+
+    try:
+        filesystem.info(path)
+    except (FileNotFoundError, Unreachable):
+        return False
+    except Exception as error:
+        if not is_access_error(error):
+            raise
+        return True
+    return False
 
 
 def is_staged(name: str) -> bool:
@@ -79,8 +116,9 @@ def atomic_output(url: str) -> Iterator[BinaryIO]:
             try:
                 yield upload
             except BaseException:
-                upload.discard()
                 upload.closed = True
+                with suppress(PermissionError):  # Aborting is a permission of its own.
+                    upload.discard()
                 raise
         upload.commit()
         return
@@ -165,8 +203,12 @@ class Folder:
             return None
 
     def write(self, name: str, text: str) -> None:
-        with atomic_output(self.child(name)) as file:
-            file.write(text.encode())
+        if is_local(self.url):
+            with atomic_output(self.child(name)) as file:
+                file.write(text.encode())
+        else:  # One PUT, which is atomic. An empty upload in parts would be aborted.
+            filesystem, path = locate(self.child(name))
+            filesystem.pipe_file(path, text.encode())
 
     def write_json(self, name: str, content: Any) -> None:
         self.write(name, json.dumps(content, indent=1))

@@ -25,6 +25,7 @@ from stellar_dask.storage import (
     locate,
     parent,
     storage_errors,
+    with_slashes,
 )
 
 PROVENANCE_NAME = "_provenance.json"
@@ -195,7 +196,9 @@ def is_cut(url: str, whole_bytes: int) -> bool:
 
 def resolved(url: str) -> str:
     """With links followed."""
-    return os.path.realpath(url or "/").rstrip("/") if is_local(url) else url
+    return (
+        with_slashes(os.path.realpath(url or "/")).rstrip("/") if is_local(url) else url
+    )
 
 
 def is_under(url: str, folder: str) -> bool:

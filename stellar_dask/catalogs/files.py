@@ -219,7 +219,8 @@ def _children(url: str) -> dict[str, InputFile | bool]:
 
 def _glob(root: str, pattern: str) -> Iterator[tuple[str, InputFile | bool | None]]:
     if storage.is_local(root):
-        for url in glob.glob(f"{glob.escape(root)}/{pattern}", recursive=True):
+        found = glob.glob(f"{glob.escape(root)}/{pattern}", recursive=True)
+        for url in map(storage.with_slashes, found):
             yield url.rstrip("/"), os.path.isdir(url) or _local_file(url)
         return
     filesystem, path = storage.locate(root)
