@@ -16,7 +16,7 @@ from tests.support import BIN, ROOT, SHARED, keep_on_loopback, shared
 
 PAGES = [ROOT / "README.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-ASKS_ARCHIVE = re.compile(r"stellar-dask (fetch|run jobs/(cone|within|planet))")
+ASKS_ARCHIVE = re.compile(r"stellar-dask (fetch|run jobs/(cluster|cone|within|planet))")
 
 
 def name(page):

@@ -14,7 +14,7 @@ from stellar_dask.errors import ArchiveError
 from stellar_dask.schema import ESTIMATE_COLUMNS
 from tests.archive.dachs import ROW_LIMIT, dachs  # noqa: F401
 from tests.archive.support import Fetcher, assert_same_rows
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, command
 
 JOBS = ROOT / "jobs"
 
@@ -64,6 +64,18 @@ def test_the_cone_job(server, tmp_path):
     assert_same_rows(result[["source_id", "pmra", "pmdec"]], expected)
 
 
+def test_the_cluster_job_gives_its_constants_to_members_alone(server, tmp_path):
+    command(
+        "run", JOBS / "cluster.toml", "--tap-url", server.url, "-o", tmp_path / "out"
+    )
+    result = pd.read_parquet(tmp_path / "out")
+    members = server.sources[server.sources.source_id.isin(result.source_id)]
+    assert len(members) == len(result) > ROW_LIMIT
+    assert members.parallax.median() == pytest.approx(0.52, abs=0.02)
+    assert (members.pmra + 2.3).abs().max() < 0.5
+    assert (result.status == "ok").mean() > 0.9
+
+
 def test_the_200_pc_job(server, tmp_path):
     expected = server.sources.query("parallax >= 5 and parallax_over_error >= 10")
     run_job(JOBS / "within-200pc.toml", server, tmp_path, expected)
@@ -96,6 +108,18 @@ def test_a_condition_may_use_flame_and_a_column_of_both_tables(server, fetch):
     )
     assert len(expected) > 10
     assert_same_rows(rows, expected)
+
+
+def test_two_mass_is_joined_to_a_selection_and_to_a_list(server, fetch, tmp_path):
+    sources = server.sources.merge(server.infrared)
+    _, rows = fetch(where="parallax > 65", infrared=True, flame=True)
+    assert len(rows) > ROW_LIMIT
+    assert_same_rows(rows[list(server.infrared)], sources.query("parallax > 65"))
+    listed = sources[::-501]
+    listed.source_id.to_csv(tmp_path / "ids.csv", index=False)
+    _, rows = fetch(ids=tmp_path / "ids.csv", infrared=True, overwrite=True)
+    assert rows.j_m.notna().any()
+    assert_same_rows(rows[list(server.infrared)], listed)
 
 
 def test_a_query_is_split_or_checked(server, fetch):
