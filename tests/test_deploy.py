@@ -60,6 +60,8 @@ def test_compose_accepts_the_file_and_publishes_only_on_loopback(tmp_path):
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     ports = [port for service in services.values() for port in service.get("ports", ())]
     assert ports == ["127.0.0.1:8787:8787"]
+    assert [name for name in services if "build" in services[name]] == ["scheduler"]
+    assert {service["image"] for service in services.values()} == {"stellar-dask"}
     assert_parses(services["scheduler"]["command"])
     assert_parses(services["worker"]["command"])
 

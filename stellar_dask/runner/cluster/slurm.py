@@ -109,15 +109,16 @@ def _try_submission(script: str) -> None:
 
 def _forget_ended_jobs(cluster: Any, closing: threading.Event) -> None:
     """Dask would count a pre-empted or timed-out job for ever, and never replace it."""
-    ours = f"--user={getpass.getuser()}", f"--name={JOB_NAME}"
+    # Not by name, which a directive can change; and in hidden partitions too.
+    user = f"--user={getpass.getuser()}"
+    command = ["squeue", "--noheader", "--all", "--format=%F", user]
+    # A user's SQUEUE_PARTITION and the like would hide healthy jobs.
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("SQUEUE_")}
     while not closing.wait(QUEUE_POLL_SECONDS):
-        jobs = cluster.workers.copy()
-        queue = subprocess.run(
-            ["squeue", "--noheader", "--format=%i", *ours],
-            capture_output=True,
-            text=True,
-        )
+        # Taken first, since a job that is still being submitted is not listed.
+        ids = {name: job.job_id for name, job in cluster.workers.copy().items()}
+        queue = subprocess.run(command, capture_output=True, text=True, env=environment)
         if queue.returncode == 0:
             listed = queue.stdout.split()
-            ended = [name for name, job in jobs.items() if job.job_id not in listed]
+            ended = [name for name, job in ids.items() if job and job not in listed]
             cluster.sync(cluster.scale_down, ended)

@@ -5,11 +5,14 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
+from stellar_dask.runner.cluster import slurm as slurm_workers
+from stellar_dask.runner.cluster.settings import SlurmSettings
 from tests.runner.support import (
     assert_same_rows,
     background_run,
@@ -132,6 +135,20 @@ def test_the_shipped_batch_script_runs_a_fixed_job(tmp_path):
     wait_until(lambda: not ask("squeue", "--noheader"), 180)
     assert "Answered" in next(tmp_path.glob("stellar-dask-*.log")).read_text()
     assert_finished(tmp_path)
+
+
+def test_a_renamed_job_is_not_taken_for_an_ended_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(slurm_workers, "QUEUE_POLL_SECONDS", 0.1)
+    directives = ("-J mine", "--hold")
+    settings = SlurmSettings(
+        cores=1, memory="1GB", host="127.0.0.1", directives=directives
+    )
+    with slurm_workers.slurm_cluster(settings):
+        wait_until(lambda: ask("squeue", "--noheader", "--name=mine"))
+        queued = ask("squeue", "--noheader", "--name=mine", "--format=%i")
+        time.sleep(2)
+        assert ask("squeue", "--noheader", "--name=mine", "--format=%i") == queued != ""
 
 
 def test_slurms_refusal_reaches_the_user(tmp_path):
