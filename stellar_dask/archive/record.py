@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from stellar_dask.archive.releases import named_release, query_release
 from stellar_dask.errors import ResultError
 from stellar_dask.storage import Folder
 from stellar_dask.targets import FETCH_RECORD_NAME
@@ -52,6 +53,13 @@ class FetchRecord(BaseModel):
     def model_inputs(self) -> frozenset[str]:
         """Of the model that it was begun for. A user's query has none."""
         return frozenset(self.request.get("model_inputs", ()))
+
+    @property
+    def release(self) -> str:
+        """Gaia's, if the request shows it. The pieces' columns need not."""
+        query, table = self.request.get("query"), self.request.get("table", "")
+        named = query_release(query) if query else named_release(table)
+        return str(self.request.get("release") or named or "").removeprefix("E")
 
     def save(self, folder: Folder) -> None:
         folder.write_json(RECORD_NAME, self.model_dump(mode="json"))

@@ -118,6 +118,7 @@ class InputFile:
     url: str
     size_bytes: int
     stamp: str
+    release: str = field(default="", compare=False)  # Gaia's, if a fetch recorded it.
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
         column_plan = replace(
             column_plan, is_text=header.is_text, decimal_comma=header.decimal_comma
         )
+        if file.release and column_plan.releases:
+            column_plan = replace(column_plan, releases=(file.release,))
         columns = sample_columns(header.schema.names, column_plan)
         types = dict.fromkeys(columns, pa.binary()) | _parse_types(column_plan)
         if is_scored := {"input_file", "input_row"} <= set(header.schema.names):

@@ -7,7 +7,7 @@ import tomllib
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -19,6 +19,7 @@ from stellar_dask import __version__
 from stellar_dask.archive.record import FetchRecord, load_record
 from stellar_dask.archive.settings import ArchiveSettings, Join
 from stellar_dask.callbacks import Log, OnProgress, quiet
+from stellar_dask.catalogs.columns.releases import RELEASES, USUAL_RELEASE
 from stellar_dask.catalogs.files import find_files
 from stellar_dask.catalogs.layout import InputFile, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
@@ -231,7 +232,9 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
     if len(files) > MOST_FILES:
         raise InputError(f"A run takes at most {MOST_FILES:,} files. Split the job.")
     # Whatever else the user had fetched belongs in the result.
-    fetches = list(_fetch_records(files))
+    records = dict(_fetch_records(files))
+    fetches = list(records.values())
+    files = [_with_release(file, records.get(parent(file.url))) for file in files]
     keep = dict.fromkeys(chain(job.keep, *(record.keep for record in fetches)))
     job = job.model_copy(update={"keep": tuple(keep)})
     options = ReadOptions(
@@ -254,7 +257,13 @@ def _check_output(job: Job, folder: Folder) -> None:
     Target(folder.url, inputs).check_place(holds_rows=True)
 
 
-def _fetch_records(files: list[InputFile]) -> Iterator[FetchRecord]:
+def _with_release(file: InputFile, record: FetchRecord | None) -> InputFile:
+    if record and record.release in RELEASES.keys() - {USUAL_RELEASE}:
+        return replace(file, release=record.release)
+    return file
+
+
+def _fetch_records(files: list[InputFile]) -> Iterator[tuple[str, FetchRecord]]:
     """How each fetched input folder was made. One that has lost rows is refused."""
     for url in dict.fromkeys(parent(file.url) for file in files):
         if record := load_record(Folder(url)):
@@ -263,4 +272,4 @@ def _fetch_records(files: list[InputFile]) -> Iterator[FetchRecord]:
                     f"{url}: {altered[0]} was lost or changed after the fetch. Run the "
                     "same fetch again to restore it."
                 )
-            yield record
+            yield url, record

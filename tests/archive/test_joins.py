@@ -6,6 +6,7 @@ import stellar_dask
 from stellar_dask.archive.joins import INFRARED_COLUMNS
 from stellar_dask.archive.releases import named_release
 from stellar_dask.errors import ArchiveError, SettingsError
+from stellar_dask.schema import Flag
 from tests.archive.fake import simulated_two_mass
 from tests.archive.support import assert_same_rows
 
@@ -102,6 +103,26 @@ def test_dr4s_inputs_are_gathered_from_its_tables(dr4, fetch, request_):
     assert set(fetch.rows()) == set(dr4)
     assert_same_rows(fetch.rows(), dr4)
     assert record.request["table"] == DR4
+
+
+@pytest.mark.parametrize("how", ["table", "no bias", "unnamed", "query", "ids"])
+def test_fetched_dr4_rows_are_flagged_and_cited_as_dr4(dr4, fetch, tmp_path, how):
+    dr4.source_id[:20].to_csv(tmp_path / "ids.csv", index=False)
+    columns = "source_id, parallax, parallax_error, phot_g_mean_mag, bp_rp"
+    requests = {
+        "table": {"release": "DR4"},
+        "no bias": {"table": "gaiadr4.lite"},
+        "unnamed": {"table": "external.mine"},
+        "query": {"query": f"SELECT {columns} FROM {DR4}"},
+        "ids": {"ids": tmp_path / "ids.csv", "table": "gaiadr4.lite"},
+    }
+    fetch(**requests[how], wanted=columns.split(", "))
+    fetch.rows().to_parquet(tmp_path / "copy.parquet")  # Away from the fetch's record.
+    result = stellar_dask.run(tmp_path / "copy.parquet", tmp_path / "out")
+    assert (result.to_pandas()["flags"] & Flag.NEWER_PASSBANDS.value).all()
+    cited = " ".join(result.provenance["cite"])
+    assert "Gaia DR4" in cited
+    assert "Gaia DR3 data" not in cited
 
 
 def joining(table):

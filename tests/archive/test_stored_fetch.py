@@ -8,6 +8,7 @@ import pytest
 
 import stellar_dask
 from stellar_dask.errors import ResultError
+from stellar_dask.schema import Flag
 from tests.support import ROOT, command
 
 FOLDER = ROOT / "tests/stored/fetch-1"
@@ -40,6 +41,14 @@ def test_its_job_runs_again_with_a_model_of_more_inputs(archive, fetch, tmp_path
     assert not archive.requests
     with pytest.raises(ResultError, match="infrared was unset and is now true"):
         fetch(where="parallax > 18.5", keep=["pmra"], infrared=True)
+
+
+def test_one_of_dr4_is_known_by_its_record(tmp_path):
+    record = shutil.copytree(FOLDER, tmp_path / "dr4") / "_fetch.json"
+    record.write_text(record.read_text().replace("gaiadr3", "gaiadr4"))
+    result = stellar_dask.run([FOLDER, record.parent], tmp_path / "out")
+    is_newer = result.to_pandas()["flags"] & Flag.NEWER_PASSBANDS.value > 0
+    assert is_newer.tolist() == [False] * 58 + [True] * 58
 
 
 def test_a_fetch_is_finished_with_the_columns_that_it_began_with(archive, fetch):
