@@ -206,8 +206,7 @@ def _entry(url: str) -> InputFile | bool:
 def _children(url: str) -> dict[str, InputFile | bool]:
     """A folder's entries by name: whether each is a file, or the file if known."""
     if storage.is_local(url):
-        with os.scandir(url or "/") as entries:
-            return {each.name: not each.is_dir() for each in entries}
+        return {n: not os.path.isdir(f"{url}/{n}") for n in os.listdir(url or "/")}
     filesystem, path = storage.locate(url)
     listed = {
         storage.base_name(info["name"].rstrip("/")): info

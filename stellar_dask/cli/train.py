@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from enum import StrEnum
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,7 +114,8 @@ def _inputs(
     from stellar_dask.training.sources import source_files
 
     if table is not None:
-        return files_read([table], model)
+        shipped = resources.files("stellar_dask.models") / "default.model"
+        return files_read([table], model or str(shipped))
     return files_read([], str(exclude or ""), *source_files(data_dir))
 
 

@@ -142,6 +142,8 @@ def promote(folder: Folder, provenance: Provenance) -> Provenance:
     """Replace the folder's result by the complete one staged within it."""
     store = PartStore(folder)
     clear_receipts(store)
+    unfinished = provenance.model_copy(update={"complete": False})
+    write_provenance(Staging.within(folder), unfinished)
     Staging.within(folder).swap_in(
         [*store.sizes(), REPORT_NAME],
         [part.name for part in provenance.parts],

@@ -47,6 +47,7 @@ def test_a_folder_that_links_to_itself_is_read_once(tmp_path):
     make(tmp_path, "a/stars.csv")
     (tmp_path / "a/again").symlink_to(tmp_path)
     assert found(tmp_path, ".") == ["a/stars.csv"]
+    assert len(found(tmp_path, "**/*.csv")) == 1
 
 
 def test_hats_catalogues_and_collections(tmp_path):

@@ -4,8 +4,10 @@ import gc
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from queue import SimpleQueue
 from types import ModuleType
 
 import dask
@@ -19,6 +21,7 @@ from stellar_dask.runner.cluster.settings import LOOPBACK, ClusterSettings
 
 WORKER_BYTES = 2**30
 CONNECT_SECONDS = 15
+CONNECT_GRACE_SECONDS = 5
 CLOSE_SECONDS = 2
 
 
@@ -60,18 +63,32 @@ def _connect(settings: ClusterSettings) -> Client:
             f"{place}: no such scheduler file. Start `dask scheduler --scheduler-file` "
             "first."
         )
-    try:
-        return Client(
-            settings.scheduler,
-            scheduler_file=settings.scheduler_file,
-            timeout=min(settings.wait_seconds, CONNECT_SECONDS),
-            set_as_default=False,
-        )
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        cause = str(error).rstrip(".")
+    seconds = min(settings.wait_seconds, CONNECT_SECONDS)
+    outcomes: SimpleQueue[Client | str] = SimpleQueue()
+
+    def connect() -> None:
+        try:
+            outcomes.put(
+                Client(
+                    settings.scheduler,
+                    scheduler_file=settings.scheduler_file,
+                    timeout=seconds,
+                    set_as_default=False,
+                )
+            )
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            outcomes.put(str(error).rstrip("."))
+
+    # Dask's timeout leaves out the handshake, which a frozen scheduler never answers.
+    thread = threading.Thread(target=connect, daemon=True)
+    thread.start()
+    thread.join(seconds + CONNECT_GRACE_SECONDS)
+    outcome = "it does not answer" if outcomes.empty() else outcomes.get()
+    if isinstance(outcome, Client):
+        return outcome
     gc.collect()  # The half-made client hangs if it is left to close at exit.
     raise ClusterError(
-        f"Cannot reach the scheduler at {place}: {cause}. Check that it is running, "
+        f"Cannot reach the scheduler at {place}: {outcome}. Check that it is running, "
         "its address, and Dask's TLS settings."
     )
 

@@ -250,6 +250,10 @@ def test_a_frozen_scheduler_ends_the_run(stars, tmp_path, monkeypatch):
             settings["cluster"] = {"scheduler": frozen.address}
             with pytest.raises(ClusterError, match="Lost the scheduler"):
                 run_job(make_job(settings), Observer(progress=freezing))
+            late = cli(
+                "run", *job, "-o", tmp_path / "c", "--wait=1", code=1, timeout=60
+            )
+            assert "Cannot reach the scheduler" in late.stderr
             assert signalled.wait(40) == 128 + signal.SIGTERM
             assert "Traceback" not in signalled.stderr.read()
 
