@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from stellar_dask.archive.joins import (
     INFRARED_COLUMNS,
-    INFRARED_ERRORS,
     PLAIN_NAME,
     JoinedTables,
     existing_column,
@@ -56,7 +55,6 @@ class Pull:
     inputs: tuple[str, ...]  # The standard columns that pieces will have.
     pulled: tuple[str, ...]
     extras: tuple[str, ...]  # Pulled for the user, and written as they come.
-    has_crossmatch: bool  # Whether the infrared magnitudes are 2MASS's own.
 
     def reference(self, standard_name: str) -> str:
         if standard_name == "source_id":
@@ -88,20 +86,7 @@ class Pull:
         fields = {name: pa.field(name, pa.null()) for name in self.references}
         fields |= {field.name: field for field in table.schema}
         schema = pa.schema(fields.values())
-        if self.has_crossmatch:
-            table = _without_upper_limits(table)
         return standard_form(table, schema, self.settings, self.inputs, self.extras)
-
-
-def _without_upper_limits(table: pa.Table) -> pa.Table:
-    """2MASS gives a magnitude with no error where it did not measure the star."""
-    for band, error in INFRARED_ERRORS.items():
-        if {band, error} <= set(table.column_names):
-            is_measured = ~np.isnan(cells.numbers(cells.whole(table[error]))[0])
-            measured = cells.where(is_measured, cells.whole(table[band]))
-            at = table.column_names.index(band)
-            table = table.set_column(at, table.field(at), measured)
-    return table
 
 
 def choose_columns(
@@ -152,7 +137,6 @@ def choose_columns(
         inputs,
         pulled,
         tuple(dict.fromkeys(extras)),
-        tables.has_crossmatch,
     )
 
 

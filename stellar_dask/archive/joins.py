@@ -8,12 +8,12 @@ from stellar_dask.archive import releases
 from stellar_dask.archive.settings import SERVICES, ArchiveSettings
 from stellar_dask.archive.tap import Client
 from stellar_dask.catalogs.columns.matching import named_column
+from stellar_dask.catalogs.columns.names import INFRARED_BANDS
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
-from stellar_dask.inputs import INFRARED, INPUTS
+from stellar_dask.inputs import INPUTS
 
 PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
-INFRARED_ERRORS = {n: i.error_name for n, i in INPUTS.items() if i.group == INFRARED}
-INFRARED_COLUMNS = (*INFRARED_ERRORS, *INFRARED_ERRORS.values())
+INFRARED_COLUMNS = (*INFRARED_BANDS, *(INPUTS[b].error_name for b in INFRARED_BANDS))
 
 _NEIGHBOURS = "gaiadr3.tmass_psc_xsc_best_neighbour"
 _DUPLICATES, _DUPLICATES_KEY = "gaiadr3.tmass_psc_xsc_join", "clean_tmass_psc_xsc_oid"
@@ -36,7 +36,6 @@ class JoinedTables:
         self._counted: list[str] = []
         self.release = self._release()
         self.asked_for: list[str] = []  # The joined columns that the user wants.
-        self.has_crossmatch = False
         for join in settings.join:
             columns = {_plain(name): name for name in join.columns}
             self._join_by_id(join.table, columns, "Check [[archive.join]]")
@@ -48,7 +47,7 @@ class JoinedTables:
             self.asked_for += service.flame_columns
         if self._table.lower().startswith("gaiadr4."):
             self._join_dr4_inputs(wanted)
-        if settings.infrared and not set(INFRARED_ERRORS) <= set(self.references):
+        if settings.infrared and not set(INFRARED_BANDS) <= set(self.references):
             self._join_two_mass()
 
     @property
@@ -107,7 +106,6 @@ class JoinedTables:
         offered = [*INFRARED_COLUMNS, *({"ph_qual"} & theirs.keys())]
         columns = {each: existing_column(each, theirs, _TWO_MASS) for each in offered}
         self._joined |= self._join(_TWO_MASS, "designation", name["tmass_key"], columns)
-        self.has_crossmatch = True
 
     def _join_by_id(self, table: str, columns: Mapping[str, str], advice: str) -> None:
         self._require_same_release(table, {})

@@ -183,7 +183,8 @@ def without_sentinels(
     power = 10 ** np.ceil(np.log10(size))
     is_nines = (size < power) & (size >= power - np.minimum(1.01, power * 0.0101))
     if is_signed:
-        is_nines &= np.isin(np.round(power - size, 3), (1, 0.1, 0.01, 0.001))
+        nines = (power[:, None] - (1, 0.1, 0.01, 0.001)).astype(np.float32)
+        is_nines &= (size.astype(np.float32)[:, None] == nines).any(axis=1)
     is_fill = np.isclose(size, _FILL_VALUE, rtol=1e-6)
     infinite = np.isinf(values)
     values = values.copy()

@@ -102,7 +102,6 @@ def simulated_two_mass(sources):
         }
     )
     two_mass = both[["designation", *bands]].assign(ph_qual="AAA")
-    rows.loc[kind == 2, "ks_m"] = np.nan
     rows.loc[kind < 2, bands] = np.nan
     return neighbours, duplicates, two_mass, rows[["source_id", *bands]]
 

@@ -18,7 +18,7 @@ NEIGHBOURS = "gaiadr3.tmass_psc_xsc_best_neighbour"
 def test_every_input_that_the_table_has_comes_but_infrared_ones(archive, fetch):
     rows = archive.sources.assign(
         pmra_error=0.1,
-        pmdec=2.0,
+        pmdec=-99.99865,  # No placeholder, though near one.
         pmdec_error=0.2,
         phot_bp_rp_excess_factor=1.2,
         classprob_dsc_combmod_star=0.99,
@@ -31,10 +31,11 @@ def test_every_input_that_the_table_has_comes_but_infrared_ones(archive, fetch):
         table="gaiadr3.wide", infrared=True, wanted={"parallax", *rows}, overwrite=True
     )
     assert set(fetch.rows()) == set(rows)
+    assert_same_rows(fetch.rows(), rows)
 
 
 @pytest.mark.parametrize("route", ["by name", "by the key of duplicates"])
-def test_two_mass_gives_each_source_its_own_measured_light(archive, fetch, route):
+def test_two_mass_gives_each_source_its_own_light(archive, fetch, route):
     with pytest.raises(ArchiveError, match=f"no table {NEIGHBOURS}.*--infrared"):
         fetch(infrared=True)
     neighbours, duplicates, two_mass, expected = simulated_two_mass(archive.sources)
