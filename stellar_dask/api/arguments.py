@@ -12,6 +12,7 @@ _KEYWORDS = {
     "--constant": 'constants={"NAME": VALUE}',
     "--extra": 'extra=["A", "B"]',
     "--format": 'format="NAME"',
+    "--hdu": "hdu=N",
     "--overwrite": "overwrite=True",
 }
 

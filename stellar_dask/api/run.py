@@ -35,6 +35,7 @@ def run(
     parallax_offset: float | None = None,
     model: Location | None = None,
     format: str | None = None,
+    hdu: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     chunk_rows: int | None = None,
@@ -58,6 +59,8 @@ def run(
         As for `estimate`.
     format
         The inputs' format, if their names do not say.
+    hdu
+        Which table of a FITS file to read, in place of the first that has rows.
     workers, scheduler
         Without a client: the size of a local cluster, or a scheduler's address.
     chunk_rows
@@ -78,6 +81,7 @@ def run(
         "constants": constants,
         "extra": extra_names(extra) or None,
         "format": format,
+        "hdu": hdu,
         "parallax_offset": parallax_offset,
         "model": None if model is None else os.fspath(model),
         "chunk_rows": chunk_rows,

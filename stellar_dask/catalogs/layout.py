@@ -99,6 +99,7 @@ class ReadOptions:
     units: Mapping[str, str] = field(default_factory=dict)
     keep: tuple[str, ...] = ()
     format: str | None = None
+    hdu: int | None = None  # Of a FITS file, with the primary as 0.
     chunk_rows: int = 500_000
     constants: Mapping[str, float] = field(default_factory=dict)
     outputs: frozenset[str] = (

@@ -68,7 +68,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
             url=file.url,
-            format=format,
+            format=header.format or format,
             uses=column_uses(column_plan),
             passthrough=passthrough_schema(header.schema, column_plan),
             notes=tuple(dict.fromkeys([*header.notes, *notes, *findings])),

@@ -87,7 +87,11 @@ def read_whole(url: str, limit_bytes: int, kind: str) -> bytes:
             blocks.append(stream.read(1 << 24))
             if not blocks[-1]:
                 return b"".join(blocks)
-    raise InputError(
+    raise too_large(kind, limit_bytes)
+
+
+def too_large(kind: str, limit_bytes: int) -> InputError:
+    return InputError(
         f"{kind} has to be read whole, and this is over the limit of "
         f"{limit_bytes // 10**6} MB uncompressed. Get the table as FITS, CSV or "
         "Parquet, which have no limit, or in several files."

@@ -43,7 +43,7 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
 def title_of(table: Any) -> str:
     """What an astropy table says of itself."""
     meta = table.meta if hasattr(table, "colnames") else {}
-    return " ".join(str(meta[k]) for k in ("name", "description", "top") if k in meta)
+    return " ".join(str(meta[k]) for k in ("name", "description") if k in meta)
 
 
 def to_arrow(table: Any) -> pa.Table:

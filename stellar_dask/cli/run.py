@@ -35,6 +35,9 @@ def run(
     format: Annotated[
         str | None, typer.Option(help="The inputs' format, if their names do not say.")
     ] = None,
+    hdu: Annotated[
+        int | None, typer.Option(metavar="N", help="Which table of a FITS file.")
+    ] = None,
     parallax_offset: options.ParallaxOffset = None,
     model: options.ModelFile = None,
     workers: options.Workers = None,
@@ -86,6 +89,7 @@ def run(
         "constants": options.pairs("--constant", constant),
         "extra": options.names(extra),
         "format": format,
+        "hdu": hdu,
         "parallax_offset": parallax_offset,
         "model": model,
         "chunk_rows": chunk_rows,

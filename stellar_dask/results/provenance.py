@@ -54,6 +54,7 @@ class Settings(BaseModel):
     constants: dict[str, float] = {}
     extra: tuple[str, ...] = ()
     format: str | None
+    hdu: int | None = None
     chunk_rows: int
 
 

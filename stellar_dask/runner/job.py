@@ -55,6 +55,7 @@ class Job(StrictSettings):
     constants: dict[str, float] = Field(default_factory=dict)
     extra: tuple[str, ...] = ()
     format: str | None = None
+    hdu: Annotated[int, Field(ge=0)] | None = None
     parallax_offset: OffsetMas | None = None
     chunk_rows: Annotated[int, Field(ge=1, le=5_000_000)] = ReadOptions.chunk_rows
     cluster: ClusterSettings = ClusterSettings()
@@ -243,6 +244,7 @@ def resolve(job: Job, observer: Observer, *, overwrite: bool = False) -> Request
         units=job.units,
         keep=job.keep,
         format=job.format,
+        hdu=job.hdu,
         chunk_rows=job.chunk_rows,
         constants=job.constants,
         outputs=model.column_names(job.extra),

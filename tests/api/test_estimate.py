@@ -6,6 +6,7 @@ import sys
 import astropy.units as u
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -162,3 +163,31 @@ def test_importing_the_package_loads_nothing_until_a_name_is_used():
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert not hasattr(stellar_dask, "missing")
+
+
+def test_polars_gives_polars():
+    columns = {
+        "source_id": [2**62 + 1, None],
+        "name": ["Sun", "no temperature"],
+        "teff": [5772, None],
+        "luminosity": [1.0, 2.0],
+    }
+    found = stellar_dask.estimate(pl.DataFrame(columns))
+    assert isinstance(found, pl.DataFrame)
+    assert found.to_dicts() == stellar_dask.estimate(pa.table(columns)).to_pylist()
+    assert found["source_id"].to_list() == columns["source_id"]
+    assert found["radius"].is_null().to_list() == [False, True]
+
+
+def test_a_list_of_quantities_may_have_gaps():
+    table = {"teff": [None, 5.772 * u.kK, 5772 * u.K, np.nan], "luminosity": 1}
+    radii = stellar_dask.estimate(table)["radius"]
+    np.testing.assert_allclose(radii, [np.nan, 1, 1, np.nan], rtol=0.02)
+    with pytest.raises(stellar_dask.StellarDaskError, match="'teff' mixes"):
+        stellar_dask.estimate({"teff": [5772 * u.K, 5000], "luminosity": 1})
+
+
+def test_notes_go_to_the_logger(caplog):
+    with caplog.at_level("INFO", "stellar_dask"):
+        stellar_dask.estimate({"teff": 5772, "luminosity": 1, "feh_spec": -1})
+    assert "--column 'feh=feh_spec'" in caplog.text

@@ -33,8 +33,8 @@ def test_folders_are_searched_in_natural_order(tmp_path):
 
 
 def test_what_may_be_data_is_never_skipped(tmp_path):
-    make(tmp_path, "a.csv", "b.xlsx")
-    with pytest.raises(InputError, match=r"b\.xlsx.*--format"):
+    make(tmp_path, "a.csv", "b.out")
+    with pytest.raises(InputError, match=r"b\.out.*--format"):
         found(tmp_path, ".")
 
 

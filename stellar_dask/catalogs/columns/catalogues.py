@@ -157,6 +157,7 @@ GALAH = Catalogue(
 DESI = Catalogue(  # Also the Legacy Surveys, from which its targets come.
     (("TARGETID BRICKID BRICKNAME ls_id MW_TRANSMISSION_G RVS_WARN", "EBV"),),
     _DUST_NOTE.format("DESI", "is"),
+    unless="target_id Target_ID TARGET_ID",
     unused="ebv",
 )
 DESI_TARGETS = Catalogue(

@@ -22,7 +22,7 @@ _RESEMBLANCES = {
         r"dust|dis[ck]|ccd|air|bright|day|night|irr|ambient|detector|mirror|sky",
     ),
     "luminosity": (
-        r"(^|_)(log_?)?(lum(inosity)?|l_?bol)(_|\d|$)|^(l|log_l_.*)$",
+        r"(^|_)(log_?)?(lum(inosity)?|l_?bol|log_?l)(_|\d|$)|^l$",
         r"x_?ray|dust",
     ),
     "logg": (r"log_?g|(^|_)grav(ity)?(_|$)", r"redshift|loggf|grav_(opt|ir)"),

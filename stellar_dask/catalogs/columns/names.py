@@ -146,8 +146,9 @@ EVERYDAY = (
     Rule("ebv", "reddening"),
 )
 
-# Errors of a colour, which without their case and punctuation would be reddenings.
-FALSE_FRIENDS = ("e_B-V", "e_(B-V)")
+# Without their case and punctuation, a colour's error would be a reddening, and the
+# sign of a declination the declination.
+FALSE_FRIENDS = ("e_B-V", "e_(B-V)", "DE-")
 
 TWO_MASS = r"2mass|tmass|twomass|two_mass"
 OTHER_INFRARED = (

@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from typing import BinaryIO
@@ -27,7 +28,8 @@ from stellar_dask.catalogs.formats.csv_rows import (
     find_records,
     scan,
 )
-from stellar_dask.catalogs.formats.registry import Header
+from stellar_dask.catalogs.formats.registry import Header, OpenCatalogue, reader_for
+from stellar_dask.catalogs.formats.signatures import fixed_width_format
 from stellar_dask.catalogs.layout import InputFile, Piece, ReadOptions
 from stellar_dask.catalogs.standardise import MALFORMED_COLUMN
 from stellar_dask.catalogs.streams import open_stream
@@ -40,11 +42,22 @@ _TOTALS = re.compile(
 )
 
 
+Opener = Callable[[str], AbstractContextManager[tuple[BinaryIO, BinaryIO]]]
+
+
+class _FixedWidth(Exception):
+    """The file is in the format that this names."""
+
+
 class TextCatalogue:
-    def __init__(self, file: InputFile, options: ReadOptions) -> None:
-        self._file = file
-        with open_stream(file.url) as (stream, raw):
+    def __init__(
+        self, file: InputFile, options: ReadOptions, open_text: Opener = open_stream
+    ) -> None:
+        self._file, self._open_text = file, open_text
+        with open_text(file.url) as (stream, raw):
             head = stream.read(_HEAD_BYTES)
+            if format := fixed_width_format(file.url, head):
+                raise _FixedWidth(format)
             while not has_rows(head) and _HEAD_BYTES <= len(head) < LONGEST_ROW_BYTES:
                 more = stream.read(len(head))
                 if not more:
@@ -78,7 +91,7 @@ class TextCatalogue:
             return [Piece(0, self._estimated_rows(), False, self._dialect.body)]
         if self._is_gzipped:
             return self._counted(io.BytesIO(self._head), len(self._head))
-        with open_stream(self._file.url) as (stream, _):
+        with self._open_text(self._file.url) as (stream, _):
             return self._counted(stream, chunk_rows)
 
     def _counted(self, stream: BinaryIO, chunk_rows: int) -> list[Piece]:
@@ -123,20 +136,30 @@ class TextCatalogue:
         return len(self._first_records()) * self._file.size_bytes // packed_bytes
 
 
-def open_catalogue(file: InputFile, options: ReadOptions) -> TextCatalogue:
-    return TextCatalogue(file, options)
+def open_catalogue(file: InputFile, options: ReadOptions) -> OpenCatalogue:
+    try:
+        return TextCatalogue(file, options)
+    except _FixedWidth as found:
+        format = str(found)
+    return reader_for(format).open_catalogue(file, replace(options, format=format))
 
 
 def read(
     url: str, dialect: Dialect, piece: Piece, columns: Mapping[str, pa.DataType]
 ) -> Iterator[pa.Table]:
-    size = piece.stop - piece.start if piece.counted else None
     with open_stream(url) as (stream, _):
-        stream.seek(piece.start)
-        for records in scan(
-            stream, dialect.delimiter, len(dialect.names), BLOCK_BYTES, size
-        ):
-            yield _parse(records, dialect, columns)
+        yield from read_stream(stream, dialect, piece, columns)
+
+
+def read_stream(
+    stream: BinaryIO, dialect: Dialect, piece: Piece, columns: Mapping[str, pa.DataType]
+) -> Iterator[pa.Table]:
+    size = piece.stop - piece.start if piece.counted else None
+    stream.seek(piece.start)
+    for records in scan(
+        stream, dialect.delimiter, len(dialect.names), BLOCK_BYTES, size
+    ):
+        yield _parse(records, dialect, columns)
 
 
 def _parse(

@@ -83,7 +83,7 @@ def has_rows(head: bytes) -> bool:
 
 def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]:
     """The dialect and the columns. `mentioned` are columns that the user named."""
-    if re.match(rb"[^\r\n]*\0|PK\x03\x04|PAR1|SIMPLE  =", head):
+    if re.match(rb"[^\r\n]*\0", head):
         raise InputError(NOT_UTF8)
     lines = list(_lines(head))
     rows = [line for line in lines if not line.is_comment]

@@ -33,6 +33,8 @@ _NUMBERS = {
     "D": ">f8",
 }
 _OTHER_BYTES = {"A": 1, "X": 1 / 8, "C": 8, "M": 16, "P": 8, "Q": 16}
+# A table's number among the HDUs, its keywords, and where its rows begin.
+_Hdu = tuple[int, dict[str, Any], int]
 
 
 @dataclass(frozen=True)
@@ -54,30 +56,32 @@ class _Table:
 
 
 class FitsCatalogue:
-    def __init__(self, file: InputFile) -> None:
+    def __init__(self, file: InputFile, hdu: int | None) -> None:
         self._url = file.url
         with open_stream(file.url) as (stream, raw):
             self._is_gzipped = stream is not raw
             tables = _table_headers(stream)
-            cards, start = next(tables, (None, 0))
-            if cards is None:
-                raise damaged("it holds no table")
+            number, cards, start = _chosen_table(tables, hdu)
             self._table = table = _layout(cards, start)
+            others = []
             if not self._is_gzipped:
                 if start + table.rows * table.row_bytes > file.size_bytes:
                     raise damaged(f"it ends before the last of its {table.rows:,} rows")
-                others = sum(1 for _ in tables)
+                others = [str(at) for at, later, _ in tables if _has_rows(later)]
         notes = []
-        if not self._is_gzipped and others:
-            notes.append(f"Only the first of the file's {others + 1} tables is read.")
+        if others and hdu is None:
+            notes.append(
+                f"Only the first of the file's {len(others) + 1} tables is read, in "
+                f"HDU {number}. For another, give --hdu {' or '.join(others[:5])}."
+            )
         fields = [
             described(
                 name,
                 _arrow_type(column),
-                cards.get(f"TUNIT{number}"),
-                cards.get(f"TCOMM{number}"),
+                cards.get(f"TUNIT{at}"),
+                cards.get(f"TCOMM{at}"),
             )
-            for number, (name, column) in enumerate(table.columns.items(), 1)
+            for at, (name, column) in enumerate(table.columns.items(), 1)
         ]
         title = str(cards.get("EXTNAME", "")).replace("_", "/")
         self.header = Header(pa.schema(fields, metadata={"title": title}), table, notes)
@@ -93,7 +97,7 @@ class FitsCatalogue:
 
 
 def open_catalogue(file: InputFile, options: ReadOptions) -> FitsCatalogue:
-    return FitsCatalogue(file)
+    return FitsCatalogue(file, options.hdu)
 
 
 def read(
@@ -107,15 +111,34 @@ def read(
             pass  # Gzip's checksum is at the very end.
 
 
-def _table_headers(stream: BinaryIO) -> Iterator[tuple[dict[str, Any], int]]:
-    """Each table's keywords, and where its rows begin."""
-    start = 0
+def _has_rows(cards: dict[str, Any]) -> bool:
+    return bool(cards.get("NAXIS2") and cards.get("TFIELDS"))
+
+
+def _chosen_table(tables: Iterator[_Hdu], hdu: int | None) -> _Hdu:
+    """The table in that HDU, or else the first that has rows."""
+    passed = []
+    for table in tables:
+        if table[0] == hdu or (hdu is None and _has_rows(table[1])):
+            return table
+        passed.append(table)
+    if not passed:
+        raise damaged("it holds no table")
+    if hdu is not None:
+        numbers = " or ".join(str(number) for number, _, _ in passed)
+        raise InputError(f"its HDU {hdu} is no table. Give --hdu {numbers}.")
+    return max(passed, key=lambda table: table[1].get("TFIELDS", 0))
+
+
+def _table_headers(stream: BinaryIO) -> Iterator[_Hdu]:
+    start = number = 0
     while stream.read(8) == (b"XTENSION" if start else b"SIMPLE  "):
         stream.seek(start)
         cards = _read_cards(stream)
         start = stream.tell()
         if cards.get("XTENSION") in ("BINTABLE", "TABLE") and not cards.get("ZIMAGE"):
-            yield cards, start
+            yield number, cards, start
+        number += 1
         axes = [cards[f"NAXIS{axis + 1}"] for axis in range(cards["NAXIS"])]
         size = (math.prod(axes or [0]) + cards.get("PCOUNT", 0)) * abs(cards["BITPIX"])
         start += -(-size // (8 * _RECORD_BYTES)) * _RECORD_BYTES
@@ -155,6 +178,12 @@ def _layout(cards: dict[str, Any], start: int) -> _Table:
         offset += np.dtype(dtype).itemsize
     if not columns or offset > cards["NAXIS1"]:
         raise damaged("its columns do not fit its rows")
+    shapes = [np.dtype(c.dtype).shape for c in columns if c.code in _NUMBERS]
+    if cards["NAXIS2"] == 1 and shapes and all(shapes):
+        raise InputError(
+            "each of its columns is one array, as in TOPCAT's colfits. Save it from "
+            "TOPCAT as fits."
+        )
     names = unique_names(str(cards.get(f"TTYPE{number}", "")) for number in numbers)
     named = dict(zip(names, columns, strict=True))
     return _Table(start, cards["NAXIS1"], cards["NAXIS2"], named)

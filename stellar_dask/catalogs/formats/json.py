@@ -1,7 +1,6 @@
 """The Gaia archive's JSON, with its `metadata` and `data`, or a list of records."""
 
 import json
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -9,36 +8,12 @@ import pyarrow as pa
 from stellar_dask.arrow import described
 from stellar_dask.catalogs.cells import from_objects
 from stellar_dask.catalogs.columns.matching import unique_names
-from stellar_dask.catalogs.formats.registry import Header
-from stellar_dask.catalogs.layout import InputFile, Piece, ReadOptions
 from stellar_dask.catalogs.streams import damaged, read_whole
 
 LIMIT_BYTES = 100_000_000
 
 
-class JsonCatalogue:
-    def __init__(self, url: str) -> None:
-        self._table = _load(url)
-        self.header = Header(self._table.schema)
-
-    def sample(self, columns: Mapping[str, pa.DataType], rows: int) -> pa.Table:
-        return self._table.select(list(columns)).slice(0, rows)
-
-    def split(self, chunk_rows: int) -> list[Piece]:
-        return [Piece(0, self._table.num_rows)]
-
-
-def open_catalogue(file: InputFile, options: ReadOptions) -> JsonCatalogue:
-    return JsonCatalogue(file.url)
-
-
-def read(
-    url: str, details: None, piece: Piece, columns: Mapping[str, pa.DataType]
-) -> Iterator[pa.Table]:
-    yield _load(url).select(list(columns))
-
-
-def _load(url: str) -> pa.Table:
+def load_json(url: str) -> pa.Table:
     try:
         columns, rows = _columns_and_rows(
             json.loads(read_whole(url, LIMIT_BYTES, "JSON"))

@@ -7,6 +7,7 @@ from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
+from stellar_dask.catalogs.formats.signatures import other_format
 from stellar_dask.catalogs.layout import InputFile, Piece, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
 
@@ -18,7 +19,12 @@ FORMATS = {
     "ecsv": ("csv", ".ecsv"),
     "fits": ("fits", ".fits .fit .fts"),
     "votable": ("votable", ".vot .votable .xml .b64"),
-    "json": ("json", ".json"),
+    "json": ("whole", ".json"),
+    "ipac": ("whole", ".tbl .ipac"),
+    "mrt": ("whole", ".mrt"),
+    "xlsx": ("excel", ".xlsx .xlsm"),
+    "feather": ("whole", ".feather .arrow"),
+    "hdf5": ("whole", ".hdf5 .h5"),
 }
 BATCH_ROWS = 131_072
 _BY_ENDING = {
@@ -37,6 +43,7 @@ class Header:
     schema: pa.Schema
     details: Any = None
     notes: list[str] = field(default_factory=list)
+    format: str | None = None  # If the content shows another than the name does.
     is_text: bool = False
     decimal_comma: bool = False
     small_integers: Callable[[str], bool] = lambda column: False  # Exact as floats.
@@ -70,7 +77,10 @@ def format_of(url: str, chosen: str | None) -> str:
     if chosen is not None and chosen.lower() not in FORMATS:
         raise SettingsError(f"--format {chosen}: choose from {', '.join(FORMATS)}.")
     unpacked = url.lower().removesuffix(".gz").removesuffix(".gzip")
-    name = chosen.lower() if chosen else _BY_ENDING.get(unpacked[unpacked.rfind(".") :])
+    ending = unpacked[unpacked.rfind(".") :]
+    name = chosen.lower() if chosen else _BY_ENDING.get(ending)
+    if name is None and (refusal := other_format(ending)):
+        raise InputError(f"{url}: {refusal}")
     if name is None:
         raise InputError(
             f"{url}: its name does not tell its format. Save it in one of these, "

@@ -176,7 +176,7 @@ class _Document:
         if tag == "TABLE" and self.fields:
             raise InputError("it holds more than one table. Save each in its own file.")
         if tag == "TABLE":
-            self.title = attributes.get("name", "")
+            self.title += f" {attributes.get('name', '')}"
             self._stated_rows = attributes.get("nrows")
         elif tag == "FIELD":
             self.fields.append(VOTableField.from_attributes(attributes))
@@ -192,6 +192,8 @@ class _Document:
                     "the table as TABLEDATA or BINARY2."
                 )
             self._within_stream = True
+        elif attributes.get("name") == "QUERY":  # It names the release's tables.
+            self.title += f" {attributes.get('value', '')}"
         elif attributes.get("name") == "QUERY_STATUS":
             self._has_failed = attributes.get("value") == "ERROR"
             self.is_cut_by_server |= attributes.get("value") == "OVERFLOW"
@@ -205,6 +207,8 @@ class _Document:
             self._row = []
         elif tag == "DESCRIPTION" and self._within_field:
             self.fields[-1] = replace(self.fields[-1], description=self._take_text())
+        elif tag == "DESCRIPTION" and not self.fields:
+            self.title += f" {self._take_text()}"
         elif tag == "FIELD":
             self._within_field = False
         elif tag == "STREAM":
