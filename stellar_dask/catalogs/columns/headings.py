@@ -91,8 +91,9 @@ def split_heading(name: str) -> tuple[str, str]:
     closing = max(name.rfind(")"), name.rfind("]"))
     for opening in re.finditer(r"(?<=.)[(\[]", name[: max(closing, 0)]):
         stem = name[: opening.start()].rstrip() + name[closing + 1 :]
-        if key(stem) in known_keys():
-            return stem, name[opening.end() : closing].strip()
+        unit = name[opening.end() : closing].strip()
+        if key(stem) in known_keys() and key(unit) not in ("feh", "mh"):
+            return stem, unit
     suffixed = _SUFFIXED_UNIT.fullmatch(name)
     if suffixed and key(suffixed[1]) in known_keys():
         unit = _SUFFIX_UNITS[suffixed[2].lower()]

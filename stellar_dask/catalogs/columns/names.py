@@ -139,7 +139,9 @@ EVERYDAY = (
         unit="dex(solLum)",
     ),
     Rule("logg", "log10g surface_gravity"),
-    Rule("feh", "M/H Meta met metallicity"),
+    Rule("feh", "[M/H] M/H", cased=True),
+    Rule("feh", "M_H", unless="M_J M_K M_Ks"),  # Among absolute magnitudes, it is one.
+    Rule("feh", "Meta met metallicity"),
     # Beside a parallax, `dist` is usually a cone search's angular distance.
     Rule("distance", "dist", without="parallax"),
     Rule("distance", "dist", stating="pc kpc"),

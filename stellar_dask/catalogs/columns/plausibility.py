@@ -19,6 +19,7 @@ _EMPTY_SPACE = {name: each.gap for name, each in INPUTS.items() if any(each.gap)
 _MOST_STARS_PER_PC3 = 1.5
 _NEIGHBOURHOOD_PC = 6.0
 _LIGHT_YEARS_PER_PC = 3.2616
+_SUNS_ABSOLUTE_G = 4.67
 _KM_S_PER_AU_YR = 4.74
 _LARGEST_ZERO_POINT_MAS = 0.1
 _NOT_PARSECS = "in kiloparsecs, or angles from a search or crossmatch"
@@ -116,6 +117,14 @@ def _by_company(
             return Symptom(name, 0, 0, "in arcseconds", "arcsec")
     elif name == "distance" and "parallax" in values:
         return _against_parallax(values)
+    elif name == "luminosity" and {"parallax", "phot_g_mean_mag"} <= values.keys():
+        absolute = values["phot_g_mean_mag"] + 5 * np.log10(values["parallax"] / 100)
+        rough = 0.4 * (_SUNS_ABSOLUTE_G - absolute)  # Without dust, or light beyond G.
+        is_far_off = np.log10(values[name]) < rough - 0.5
+        is_logarithm = is_far_off & (np.abs(values[name] - rough - 0.3) < 0.6)
+        if _mostly(is_logarithm, np.count_nonzero(np.isfinite(values[name] + rough))):
+            cause = "logarithms, as G and the parallax show"
+            return Symptom(name, 0, 0, cause, "dex(solLum)")
     elif name.endswith("_upper") and step.operation is Operation.COPY:
         excess = values[name] - values.get(name.removesuffix("_upper"), np.nan)
         if _mostly(excess < 0, int(np.isfinite(excess).sum())):

@@ -42,6 +42,7 @@ HEADERS = {
     "a TOPCAT join": "ra_1,dec_1,ra_2=ra,dec_2=dec,Separation,Plx_2=parallax,"
     "e_Plx_2=parallax_error,Gmag_2=phot_g_mean_mag,BP-RP_2=bp_rp",
     "a pandas merge": "ra_x=ra,dec_x=dec,teff=teff,logg=logg,ra_y,dec_y",
+    "absolute magnitudes": "teff=teff,logg=logg,M_J,M_H,M_K",
     "an elevation": "teff=teff,lum=luminosity,az,el,e_l,AV=av,AVE",
     "a logarithm": "logT=teff,logL=luminosity,Le",
     "another's errors": "teff_kic,teff_err1,teff_err2,Teff=teff,L=luminosity,"
@@ -208,7 +209,7 @@ TEMPTING = [
         "SFD_EBV",
     ),
     *("abs_phot_g_mean_mag", "ra_ztf", "pm", "lum_class", "logg_flag", "teff_gaia"),
-    *("M_H", "e_M_H", "Te", "T", "sigma", "err", "parallax_zero_point", "ucac_pmra"),
+    *("Te", "T", "sigma", "err", "parallax_zero_point", "ucac_pmra"),
 ]
 AFFIXES = ["{}", "gaia_{}", "{}_gaia_dr3", "GAIAEDR3_{}", "{}_2", "t1.{}", "{}_x"]
 

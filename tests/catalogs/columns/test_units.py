@@ -130,6 +130,10 @@ def test_a_unit_for_no_column():
         ({"teff": [3.76]}, r"logarithms.*teff=dex\(K\)"),
         ({"teff": [5.8, 3.2, 9.6]}, "kK"),
         ({"luminosity": [-1.2, 0.3, -0.4]}, "logarithms"),
+        (
+            {"L": [1.7, 2.1, 1.4], "parallax": 1, "Gmag": [10.5, 9.6, 11.3]},
+            "logarithms, as G",
+        ),
         ({"luminosity": [3.8e26]}, "luminosity=W"),
         ({"luminosity": [3.8e33]}, "luminosity=erg/s"),
         ({"logg": [27400, 100, 3000]}, "not their logarithms"),
