@@ -32,6 +32,7 @@ class Term:
     conversion: Conversion = field(default_factory=Conversion)
     is_vouched: bool = False  # The user gave the unit, so odd values are believed.
     is_chosen: bool = False  # The user named the column, so it is never set aside.
+    part: str = ""  # A pattern for its part of each cell, if others share the column.
 
 
 @dataclass(frozen=True)

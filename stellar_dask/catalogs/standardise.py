@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from stellar_dask.arrow import arrow_array
@@ -47,12 +48,14 @@ class Columns:
 
     def raw(self, term: Term, name: str) -> Numbers:
         """The numbers as the table has them, with placeholders made NaN."""
-        if term.column not in self._numbers:
+        place = term.column + term.part
+        if place not in self._numbers:
             degrees = {"ra": 15.0, "dec": 1.0}.get(name, 0.0)
+            array = self.array(term.column)
+            if term.part and cells.is_text(array.type):
+                array = pc.extract_regex(array, term.part).flatten()[0]
             values, unparsed = cells.numbers(
-                self.array(term.column),
-                self._plan.decimal_comma,
-                degrees / term.conversion.scale,
+                array, self._plan.decimal_comma, degrees / term.conversion.scale
             )
             is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
             is_signed = name in ("pmra", "pmdec")
@@ -60,8 +63,8 @@ class Columns:
             faults = [mask for mask in (unparsed, infinite) if mask is not None]
             if faults:
                 self.unreadable[term.column] = np.logical_or.reduce(faults)
-            self._numbers[term.column] = values
-        return self._numbers[term.column]
+            self._numbers[place] = values
+        return self._numbers[place]
 
     def values(self) -> dict[str, Numbers]:
         """Every step's numbers, less those that the rest of the row shows up."""

@@ -132,6 +132,8 @@ SIMBAD = Catalogue(
     rules=(
         Rule("ra", "RA_d"),
         Rule("dec", "DEC_d"),
+        Rule("ra", "coord1(ICRS,J2000/2000)", part=r"^\s*(?P<value>\d[^+-]*)[+-]"),
+        Rule("dec", "coord1(ICRS,J2000/2000)", part=r"(?P<value>[+-]\d.*)"),
         Rule("phot_g_mean_mag", "FLUX_G Mag_G G", cased=True),  # Its g is Sloan's.
         Rule("teff", "Fe_H:Teff mesfe_h.teff"),
         Rule("logg", "Fe_H:log_g mesfe_h.log_g"),

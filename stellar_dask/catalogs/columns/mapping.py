@@ -310,4 +310,6 @@ class _Planner:
                 f"{error}. Give its true unit with --unit {name}=UNIT, or another "
                 f"column with --column {name}=THEIRS, or none with --column {name}=."
             ) from None
-        return Term(column, unit, way, is_vouched, name in self._matcher.chosen)
+        return Term(
+            column, unit, way, is_vouched, name in self._matcher.chosen, match.rule.part
+        )

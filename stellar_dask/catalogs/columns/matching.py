@@ -195,7 +195,7 @@ class Matcher:
 
     def _may_be(self, name: str, match: Match) -> bool:
         column = match.heading.column
-        if self.owners.get(column, name) != name:
+        if self.owners.get(column, name) != name and not match.rule.part:
             return False
         if name == "source_id":
             return column not in self.dr2_id_columns()

@@ -25,7 +25,8 @@ class Rule:
     The rule holds only beside one of the columns in `beside`, if any are given, beside
     none in `unless`, and in a table that lacks the input `without`; and only for a
     column that states a unit in `stating`, if any are given. `unit` applies where the
-    table states none. No error is taken as less than `floor_dex`.
+    table states none. No error is taken as less than `floor_dex`. `part` is a pattern
+    whose group picks the value out of a cell that holds several.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Rule:
     without: str = ""
     stating: str = ""
     floor_dex: float = 0.0
+    part: str = ""
 
 
 # Gaia's columns that we use only to derive an input, and their units.

@@ -122,7 +122,7 @@ def _by_company(
         rough = 0.4 * (_SUNS_ABSOLUTE_G - absolute)  # Without dust, or light beyond G.
         is_far_off = np.log10(values[name]) < rough - 0.5
         is_logarithm = is_far_off & (np.abs(values[name] - rough - 0.3) < 0.6)
-        if _mostly(is_logarithm, np.count_nonzero(np.isfinite(values[name] + rough))):
+        if _mostly(is_logarithm, int(np.isfinite(values[name] + rough).sum())):
             cause = "logarithms, as G and the parallax show"
             return Symptom(name, 0, 0, cause, "dex(solLum)")
     elif name.endswith("_upper") and step.operation is Operation.COPY:

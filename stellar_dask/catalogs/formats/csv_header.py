@@ -195,6 +195,7 @@ def _possible_headers(
 ) -> Iterator[tuple[tuple[int, ...], _Line]]:
     widths = Counter(len(row.cells(delimiter)) for row in rows[-20:])
     usual = max(widths, key=lambda width: (widths[width], width))
+    is_even = 2 * widths[usual] > widths.total()  # Most rows have that width.
     is_below_numbers = False
     for line in candidates[:_MOST_TITLE_LINES]:
         cells = line.cells(delimiter)
@@ -208,10 +209,8 @@ def _possible_headers(
         is_doubtful = is_below_numbers or (line.is_comment and not fits)
         # Any sentence splits at spaces, so that needs rows of the same width.
         if (fits or delimiter != " ") and (known > 1 or not is_doubtful):
-            yield (
-                (min(known, 2), fits, known, len(cells) > 1, not line.is_comment),
-                line,
-            )
+            rank = (min(known, 2), fits, fits and is_even, known, len(cells) > 1)
+            yield (*rank, not line.is_comment), line
         if fits and known > 1 and not line.is_comment:
             return
 

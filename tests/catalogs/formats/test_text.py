@@ -182,6 +182,30 @@ def test_sexagesimal_positions(tmp_path):
     }
 
 
+@pytest.mark.parametrize("separator", "|\t;")
+@pytest.mark.parametrize("number", ["#", " # "])
+def test_simbads_list(tmp_path, separator, number):
+    text = (
+        f"C.D.S.  -  SIMBAD4\n\ncoord 6 -1, radius: 2 deg\n{'-' * 25}\n\n"
+        f"Number of objects : 3\n\n{number}|dist(asec)| identifier |typ|"
+        " coord1 (ICRS,J2000/2000) | plx |Mag G |Mag g |Teff|#bib\n"
+        "--|----------|---|---|---|---|---|---|---|---\n"
+        "1 | 2.5|Star A |PM*|06 45 00.0 -00 30 00 | 12.5| 8.25|9|5772| 7\n"
+        "2 | 3.5|Star B |*  |101.4 +16.5          |    ~| 9.5 |~|5000| 1\n"
+        f"3 | 4.5|Star C |*  |No Coord.            |   10| 9.5 |~|   ~| 1\n{'=' * 80}\n"
+    )
+    result = read_text(tmp_path, text.replace("|", separator), "simbad.txt")
+    assert result.passthrough == {
+        "ra": [101.25, 101.4, None],
+        "dec": [-0.5, 16.5, None],
+        "identifier": ["Star A", "Star B", "Star C"],
+    }
+    assert result["phot_g_mean_mag"] == [8.25, 9.5, 9.5]
+    assert result["parallax"] == [12.5, None, 10]
+    assert "distance" not in result.inputs
+    assert result.status == [OK] * 3
+
+
 TEMPERATURES = {"5000": 5000, " 6e3 ": 6000, "": None, "null": None, "x": None}
 
 
