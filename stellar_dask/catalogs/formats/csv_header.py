@@ -195,7 +195,11 @@ def _possible_headers(
 ) -> Iterator[tuple[tuple[int, ...], _Line]]:
     widths = Counter(len(row.cells(delimiter)) for row in rows[-20:])
     usual = max(widths, key=lambda width: (widths[width], width))
-    is_even = 2 * widths[usual] > widths.total()  # Most rows have that width.
+    for row in rows:  # In a short list, the titles can outnumber the rows.
+        if delimiter != " " and delimiter in row.text and _RULE.fullmatch(row.text):
+            usual = len(row.cells(delimiter))
+    last = [row for row in rows if not _RULE.fullmatch(row.text)][-3:]
+    is_even = all(len(row.cells(delimiter)) == usual for row in last)
     is_below_numbers = False
     for line in candidates[:_MOST_TITLE_LINES]:
         cells = line.cells(delimiter)
