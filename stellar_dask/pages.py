@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from stellar_dask import __version__
+from stellar_dask.display import QUANTITIES, counted
 from stellar_dask.schema import StarType
 
 if TYPE_CHECKING:
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 FIGURE_DPI = 130
@@ -28,6 +30,7 @@ TYPE_COLOURS = {
     StarType.SUPERGIANT.word: "#332288",
     StarType.HYPERGIANT.word: "#aa4499",
 }
+NO_TYPE, NO_TYPE_COLOUR = "no type", "#666666"
 
 
 def render_page(template: str, /, **context: Any) -> str:
@@ -40,6 +43,24 @@ def new_figure(width_inches: float, height_inches: float) -> "Figure":
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width_inches, height_inches), layout="constrained")
+
+
+def scale_axis(axis: "Axis", low: float, high: float) -> None:
+    """Logarithmic if the values span a factor of 10, and with plain numbers."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    if not 0 < 10 * low < high:
+        axis.get_major_locator().set_params(nbins=6)  # type: ignore[call-arg]
+        axis.axes.ticklabel_format(axis=axis.axis_name, useOffset=False)  # type: ignore[attr-defined]
+        return
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    if high < 1000 * low:
+        axis.set_major_locator(
+            LogLocator(subs=(1, 2, 5) if high < 50 * low else (1, 3))
+        )
+    if low > 1e-4 and high < 1e6:
+        axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def figure_png(figure: "Figure") -> bytes:
@@ -72,6 +93,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(png_uri=png_uri, cell_text=cell_text)
-    environment.globals.update(version=__version__, type_colours=TYPE_COLOURS)
+    environment.filters.update(png_uri=png_uri, cell_text=cell_text, counted=counted)
+    environment.globals.update(
+        version=__version__,
+        type_colours=TYPE_COLOURS | {NO_TYPE: NO_TYPE_COLOUR},
+        quantities=QUANTITIES,
+    )
     return environment

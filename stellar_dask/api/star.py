@@ -1,6 +1,6 @@
 """One star, as typed at the command line or on the page. Imports nothing heavy."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.batches import Stars
+from stellar_dask.display import QUANTITIES, rounded
 from stellar_dask.inputs import INPUTS, SUFFICIENT, mistake
 from stellar_dask.schema import (
     FLAG_DESCRIPTIONS,
@@ -20,6 +21,7 @@ from stellar_dask.schema import (
 
 ENOUGH = "; or ".join(SUFFICIENT)
 LEAST_PROBABILITY_SHOWN = 0.005
+_ROUNDING = 1e-5  # Single precision makes equal rows of one batch differ by less.
 
 _LACKING = (
     Status.TOO_FEW_INPUTS,
@@ -38,11 +40,25 @@ def mistakes(values: Mapping[str, float]) -> dict[str, str]:
     return {name: text for name, text in found.items() if text}
 
 
+def missing_inputs(given: Collection[str]) -> list[list[tuple[str, ...]]]:
+    """What each of the nearest sufficient sets lacks: one input from every group."""
+    ranked = []
+    for groups in SUFFICIENT.values():
+        lacking = [group for group in groups if set(group).isdisjoint(given)]
+        if not lacking:
+            return []
+        ranked.append(((len(lacking) - len(groups), len(lacking)), lacking))
+    nearest = min(rank for rank, _ in ranked)
+    return [lacking for rank, lacking in ranked if rank == nearest]
+
+
 @dataclass(frozen=True)
 class Answer:
     """One row of the result, and the same in words."""
 
     row: Mapping[str, Any]
+    given: Mapping[str, float]
+    used: Collection[str]  # The inputs without which the row would differ.
 
     @property
     def status(self) -> Status:
@@ -61,26 +77,27 @@ class Answer:
         return Route[self.row["route"].upper()].description
 
     @property
-    def intervals(self) -> dict[str, tuple[str, str, str]]:
-        """The median and the two bounds of the mass and the radius, where known."""
+    def estimates(self) -> dict[str, list[str]]:
+        """Each known quantity's median, then its two bounds if the model has them."""
+        found = {
+            name: [self.row.get(name + end) for end in INTERVAL_ENDS]
+            for name in QUANTITIES
+            if self.row.get(name) is not None
+        }
         return {
-            name: _rounded(*(self.row[name + end] for end in INTERVAL_ENDS))
-            for name in ("mass", "radius")
-            if self.row[name] is not None
+            name: rounded(*(value for value in values if value is not None))
+            for name, values in found.items()
         }
 
     @property
-    def adopted(self) -> dict[str, str]:
+    def inputs(self) -> dict[str, str]:
+        """The inputs that were used, and those that made no difference."""
+        given = [each for each in INPUTS.values() if each.name in self.given]
         labels = {
-            "Temperature": ("teff_adopted", "K"),
-            "Luminosity": ("luminosity_adopted", "Lsun"),
-            "Extinction in G": ("ag_adopted", "mag"),
+            "Inputs used": [e.label for e in given if e.name in self.used],
+            "No effect": [e.label for e in given if e.name not in self.used],
         }
-        return {
-            label: f"{_plain(self.row[name], 4 if unit == 'K' else 3)} {unit}"
-            for label, (name, unit) in labels.items()
-            if self.row[name] is not None
-        }
+        return {title: "; ".join(found) for title, found in labels.items() if found}
 
     @property
     def probabilities(self) -> dict[str, float]:
@@ -101,14 +118,19 @@ def estimate_star(estimator: Estimator, values: Mapping[str, float]) -> Answer:
     (row,) = estimator.predict(Stars(1, inputs)).to_arrow().to_pylist()
     # The shortest decimals that give the same single-precision numbers.
     floats = {n: float(str(np.float32(v))) for n, v in row.items() if type(v) is float}
-    return Answer(row | floats)
+    return Answer(row | floats, values, _inputs_used(estimator, values))
 
 
-def _rounded(median: float, lower: float, upper: float) -> tuple[str, str, str]:
-    """To two figures of the interval's width."""
-    decimals = max(0, 1 - int(np.floor(np.log10(max(upper - lower, median / 1000)))))
-    return f"{median:.{decimals}f}", f"{lower:.{decimals}f}", f"{upper:.{decimals}f}"
-
-
-def _plain(value: float, figures: int = 3) -> str:
-    return np.format_float_positional(value, figures, fractional=False, trim="-")
+def _inputs_used(estimator: Estimator, values: Mapping[str, float]) -> list[str]:
+    """Found by leaving out each in turn, which is true of any model."""
+    names = [name for name in INPUTS if name in values]
+    rows = len(names) + 1  # The last has every input.
+    inputs = {name: np.full(rows, value, np.float32) for name, value in values.items()}
+    for at, name in enumerate(names):
+        for column in values.keys() & {name, INPUTS[name].error_name}:
+            inputs[column][at] = np.nan
+    found = estimator.predict(Stars(rows, inputs))
+    is_same = np.isclose(
+        found.values, found.values[:, -1:], _ROUNDING, _ROUNDING, equal_nan=True
+    ).all(axis=0) & (found.flags == found.flags[-1])
+    return [name for at, name in enumerate(names) if not is_same[at]]

@@ -80,6 +80,8 @@ def print_summary(result: "StoredResult") -> None:
     answered = counts.status.get("ok", 0)
     print(f"{'Rows in':<26}{provenance.rows:>14,}")
     line("Answered", answered)
+    for label, rows in counts.answers_by_distance.items():
+        line(f"  {label}", rows)
     line("Unanswered", provenance.rows - answered)
     reasons = {word: rows for word, rows in counts.status.items() if word != "ok"}
     sections = {"": reasons, "Types": counts.star_type, "Flags": counts.flags}

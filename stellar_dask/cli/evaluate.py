@@ -7,14 +7,13 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log, progress
-
-if TYPE_CHECKING:
-    from stellar_dask.evaluation.evaluate import Evaluation
-
-_HEADINGS = {"mae": "MAE", "mard": "MARD %", "mrd": "MRD %", "coverage": "coverage %"}
+from stellar_dask.display import counted
 
 if TYPE_CHECKING:
     from stellar_dask.callbacks import Item, Outcome
+    from stellar_dask.evaluation.evaluate import Evaluation
+
+_HEADINGS = {"mae": "MAE", "mard": "MARD %", "mrd": "MRD %", "coverage": "coverage %"}
 
 
 def evaluate(
@@ -32,14 +31,16 @@ def evaluate(
     column: options.Columns = None,
     unit: options.Units = None,
     constant: options.Constants = None,
+    extra: options.Extra = None,
     parallax_offset: options.ParallaxOffset = None,
     overwrite: options.OverwriteFiles = False,
 ) -> None:
     """Score a model against reference masses, radii or types.
 
     A table holds the inputs that `run` takes, and any of true_mass, true_radius (solar
-    units) and true_type. MRD is reference less estimate. Coverage is the share of
-    reference values inside the interval.
+    units) and true_type; with --extra, also true_age, true_density, true_logg and
+    true_distance. MRD is reference less estimate. Coverage is the share of reference
+    values inside the interval.
 
     \b
     Examples:
@@ -54,7 +55,7 @@ def evaluate(
         write_report_files,
     )
 
-    estimator = Estimator.load(model, parallax_offset)
+    estimator = Estimator.load(model, parallax_offset, options.names(extra) or ())
     loaded, offset_mas = estimator.model, estimator.parallax_offset_mas
     reading = estimator.read_options(
         options.pairs("--column", column),
@@ -62,8 +63,10 @@ def evaluate(
         constants=options.pairs("--constant", constant),
     )
     evaluations = [
-        evaluate_table(path, loaded.predictor, reading, offset_mas, log)
-        for path in tables
+        evaluate_table(
+            path, loaded.predictor, reading, offset_mas, log, estimator.extra
+        )
+        for path in dict.fromkeys(tables)
     ]
     print(*map(_describe, evaluations), sep="\n\n")
     if output is not None:
@@ -71,14 +74,23 @@ def evaluate(
 
         inputs = files_read(tables, model)
         folder = open_report_folder(output, inputs, overwrite)
-        write_report_files(folder, evaluation_files(evaluations, loaded))
+        own_offset = loaded.predictor.parallax_offset_mas
+        offset = own_offset if offset_mas is None else offset_mas
+        settings = {
+            "parallax_offset": "for each star" if offset is None else f"{offset} mas",
+            "columns": reading.columns,
+            "units": reading.units,
+            "constants": reading.constants,
+            "extra": estimator.extra,
+        }
+        write_report_files(folder, evaluation_files(evaluations, loaded, settings))
         log(f"Wrote {folder.child(PAGE)}, with its tables and figures beside it.")
 
 
 def _describe(evaluation: "Evaluation") -> str:
     from stellar_dask.training.metrics import recall
 
-    blocks = [f"{evaluation.path}: {len(evaluation.stars):,} rows"]
+    blocks = [f"{evaluation.path}: {counted(len(evaluation.stars), 'row')}"]
     if evaluation.quantities:
         table = evaluation.accuracy_table().rename(columns=_HEADINGS)
         blocks.append(

@@ -1,5 +1,6 @@
 """The commands that read a result: `status`, `verify`, `export` and `report`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log, print_summary, progress
+from stellar_dask.display import counted
 from stellar_dask.errors import ResultError, SettingsError
 
 if TYPE_CHECKING:
@@ -28,6 +30,9 @@ def workers_for(
     is_small = result.provenance.rows <= SMALL_RESULT_ROWS
     with open_workers(cluster, log, is_small=is_small) as workers:
         yield workers.map_tasks
+
+
+_SEPARATORS = ("/", os.sep)
 
 
 def status(out: options.ResultFolder) -> None:
@@ -126,6 +131,8 @@ def export(
 
     url = absolute(target)
     format = choose_format(url, format)
+    if format != "hats" and target.endswith(_SEPARATORS):
+        raise SettingsError(f"{target} names a folder. Give the name of a file.")
     cluster = cluster_settings(workers, scheduler)
     if format != "hats" and not cluster.is_automatic:
         raise SettingsError(
@@ -140,7 +147,7 @@ def export(
 
         with progress("rows") as on_progress:
             export_file(result, url, format, on_progress, overwrite=overwrite)
-        print(f"Wrote {result.provenance.rows:,} rows: {url}")
+        print(f"Wrote {counted(result.provenance.rows, 'row')}: {url}")
     if not result.provenance.complete:
         log(f"Note: the whole run has {result.provenance.expected_rows:,} rows.")
 
@@ -155,10 +162,11 @@ def _export_hats(
             result, url, workers_for(result, cluster), on_progress, overwrite=overwrite
         )
     tiles = catalogue.tile_rows
-    print(f"Wrote {sum(tiles.values()):,} rows in {len(tiles):,} tiles: {url}")
+    rows = counted(sum(tiles.values()), "row")
+    print(f"Wrote {rows} in {counted(len(tiles), 'tile')}: {url}")
     if catalogue.unplaced_rows:
         print(
-            f"Rows in no tile, for want of a position: {catalogue.unplaced_rows:,}. "
+            f"Rows in no tile, as they have no position: {catalogue.unplaced_rows:,}. "
             f"They are in {url}/{UNPLACED_NAME}"
         )
 
@@ -168,11 +176,11 @@ def report(
     output: Annotated[
         str | None,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="In place of OUT/_report.html."
+            "--output", "-o", metavar="PATH", help="A file, or a folder ending in /."
         ),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace FILE if it exists.")
+        bool, typer.Option("--overwrite", help="Replace the file if it exists.")
     ] = False,
     partial: options.Partial = False,
     workers: options.Workers = None,
@@ -189,13 +197,16 @@ def report(
     from stellar_dask.results.export.target import target_for
     from stellar_dask.results.report.page import write_report
     from stellar_dask.results.result import open_result
+    from stellar_dask.results.store import REPORT_NAME
     from stellar_dask.runner.cluster.settings import cluster_settings
     from stellar_dask.storage import absolute
 
     cluster = cluster_settings(workers, scheduler)
     result = open_result(out, partial=partial)
     url = absolute(output) if output else None
-    if url:
+    if url and output and output.endswith(_SEPARATORS):
+        url = f"{url.rstrip('/')}/{REPORT_NAME}"
+    if url and url != result.folder.child(REPORT_NAME):
         target_for(result, url, overwrite).check_file()
     with workers_for(result, cluster) as map_tasks, progress("rows") as on_progress:
         on_progress(0, result.provenance.rows)

@@ -2,12 +2,13 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stellar_dask.cli import options
+from stellar_dask.display import QUANTITIES
 from stellar_dask.errors import InputError, SettingsError, missing_extra
 from stellar_dask.inputs import INPUTS
 
@@ -15,9 +16,10 @@ if TYPE_CHECKING:
     from stellar_dask.api.star import Answer
 
 _SHORT_FLAGS = {"phot_g_mean_mag": ["--g"]}
-_UNITS = {"mass": "Msun", "radius": "Rsun"}
 
-LOOPBACK = "127.0.0.1"
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _with_an_option_for_each_input(command: Callable[..., None]) -> Callable[..., None]:
@@ -27,7 +29,7 @@ def _with_an_option_for_each_input(command: Callable[..., None]) -> Callable[...
     for each in (each for each in INPUTS.values() if each.is_typed):
         helps = {each.name: f"{each.description}.", each.error_name: "Its error."}
         for name in filter(None, helps):
-            flags = [*_SHORT_FLAGS.get(name, ()), f"--{name.replace('_', '-')}"]
+            flags = [*_SHORT_FLAGS.get(name, ()), _flag(name)]
             unit = each.plain_unit.upper() or "X"
             option = typer.Option(None, *flags, metavar=unit, help=helps[name])
             kind = inspect.Parameter.KEYWORD_ONLY
@@ -48,7 +50,7 @@ def star(
     ] = False,
     **typed: float | None,
 ) -> None:
-    """Estimate one star's mass, radius and type.
+    """Estimate one star's mass, radius, type, age and more.
 
     Give --teff with --luminosity or --logg; or --g with --bp-rp or --teff, and
     --parallax or --distance. Whatever else you know narrows the answer.
@@ -59,17 +61,15 @@ def star(
       stellar-dask star --g 8.19 --bp-rp 2.83 --parallax 547 --json
     """
     from stellar_dask.api.estimator import Estimator
-    from stellar_dask.api.star import ENOUGH, estimate_star, mistakes
+    from stellar_dask.api.star import estimate_star, mistakes
 
     values = {name: value for name, value in typed.items() if value is not None}
     if found := mistakes(values):
-        lines = (f"--{n.replace('_', '-')} {values[n]:g}: {found[n]}" for n in found)
+        lines = (f"{_flag(n)} {values[n]:g}: {found[n]}" for n in found)
         raise SettingsError("\n".join(lines))
-    answer = estimate_star(Estimator.load(model, parallax_offset), values)
+    answer = estimate_star(Estimator.load(model, parallax_offset, ["all"]), values)
     if answer.lacks_inputs:
-        raise SettingsError(
-            f"Too few inputs. Give {ENOUGH}, as in: --teff 5772 --luminosity 1"
-        )
+        raise SettingsError(f"Too few inputs. {_what_to_add(values)}")
     if as_json:
         print(json.dumps(answer.row, indent=1))
     elif answer.has_estimates:
@@ -79,18 +79,28 @@ def star(
         raise InputError(f"No estimate ({status.word}). {status.description}.")
 
 
+def _what_to_add(values: Mapping[str, float]) -> str:
+    from stellar_dask.api.star import ENOUGH, missing_inputs
+
+    sets = missing_inputs(values.keys()) if values else []
+    if not sets:
+        return f"Give {ENOUGH}, as in: --teff 5772 --luminosity 1"
+    ways = (", and ".join(" or ".join(map(_flag, g)) for g in each) for each in sets)
+    return f"Add {'; or '.join(ways)}."
+
+
 def _print_answer(answer: "Answer") -> None:
     def line(label: str, text: str) -> None:
         print(f"{label:<17}{text}")
 
-    for name, (median, lower, upper) in answer.intervals.items():
-        text = f"{median} {_UNITS[name]}  (68% interval: {lower} to {upper})"
-        line(name.capitalize(), text)
+    for name, (median, *bounds) in answer.estimates.items():
+        interval = f"  (68% interval: {' to '.join(bounds)})" if bounds else ""
+        line(QUANTITIES[name].title, f"{median} {QUANTITIES[name].unit}{interval}")
     for place, (word, probability) in enumerate(answer.probabilities.items()):
         line("" if place else "Type", f"{word} {probability:.0%}")
-    for label, text in answer.adopted.items():
-        line(label, text)
     line("From", answer.route)
+    for title, labels in answer.inputs.items():
+        line(title, labels)
     for caveat in answer.caveats:
         line("Note", caveat)
 
@@ -111,25 +121,20 @@ def serve(
       stellar-dask serve --port 8000
     """
     try:
-        from waitress.server import create_server
-
-        from stellar_dask.cli.page.app import MOST_UPLOAD_BYTES, create_app
+        from stellar_dask.cli.page.app import create_app
+        from stellar_dask.cli.page.server import PageServer
     except ModuleNotFoundError as error:
         raise missing_extra("serve", "The page") from error
     from stellar_dask.api.estimator import Estimator
 
-    app = create_app(Estimator.load(model, parallax_offset))
+    app = create_app(Estimator.load(model, parallax_offset, ["all"]))
     try:
-        # Up to this size a file is received, so that the page can say it is too large.
-        server = create_server(
-            app, host=LOOPBACK, port=port, max_request_body_size=10 * MOST_UPLOAD_BYTES
-        )
+        server = PageServer(app, port)
     except OSError as error:
         raise SettingsError(
             f"Cannot listen on port {port}: {error.strerror}. Give another with --port."
         ) from error
-    bound = server.effective_port  # type: ignore[union-attr]
-    print(f"Open http://{LOOPBACK}:{bound}/ (Ctrl-C stops the server)", flush=True)
+    print(f"Open {server.url} (Ctrl-C stops the server)", flush=True)
     try:
         server.run()
     finally:

@@ -1,36 +1,39 @@
 """Score any model on a table of reference values, as tables, figures and a page."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
 from stellar_dask.callbacks import Log
 from stellar_dask.catalogs.layout import ReadOptions
+from stellar_dask.display import QUANTITIES
 from stellar_dask.errors import InputError
 from stellar_dask.evaluation import plots
 from stellar_dask.inference.model import Model, Predictor
-from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure, render_page
+from stellar_dask.pages import (
+    NO_TYPE,
+    NO_TYPE_COLOUR,
+    TYPE_COLOURS,
+    figure_png,
+    new_figure,
+    render_page,
+)
 from stellar_dask.schema import INTERVAL_ENDS
-from stellar_dask.storage import absolute
+from stellar_dask.storage import absolute, base_name
 from stellar_dask.training.metrics import Accuracy, accuracy, confusion_matrix, recall
 from stellar_dask.training.references import (
-    QUANTITIES,
-    REFERENCE_COLUMNS,
+    COMPARED,
     TYPE_WORDS,
     read_references,
+    reference_units,
 )
 
 ALL_STARS = "all"
-_ESTIMATES = [
-    *(quantity + end for quantity in QUANTITIES for end in INTERVAL_ENDS),
-    *("route", "star_type", "status"),
-]
-
 PAGE = "evaluation.html"
 MOST_STARS_PLOTTED = 20_000
 
@@ -41,11 +44,13 @@ class Evaluation:
 
     path: str
     stars: pd.DataFrame
+    inputs: Sequence[str]  # Those that the model was given.
 
     @property
     def quantities(self) -> list[str]:
-        """Those of mass and radius for which the table has reference values."""
-        return [q for q in QUANTITIES if self.stars[f"true_{q}"].notna().any()]
+        """Those that have reference values, as in "mass" for `true_mass`."""
+        given = self.stars.columns[self.stars.notna().any()]
+        return [name.removeprefix("true_") for name in COMPARED if name in given]
 
     def accuracy_table(self) -> pd.DataFrame:
         """Each quantity over all stars, then by type and by route where they differ."""
@@ -77,25 +82,37 @@ def evaluate_table(
     options: ReadOptions,
     parallax_offset_mas: float | None,
     log: Log,
+    extra: Sequence[str] = (),
 ) -> Evaluation:
     """Read and score the table as `run` would; the model never sees the references."""
-    parts = []
-    for stars, references in read_references(path, options, log):
-        estimates = predictor.predict(stars, parallax_offset_mas).to_arrow()
-        parts.append(references.join(estimates.select(_ESTIMATES).to_pandas()))
+    units = reference_units(predictor.columns(extra))
+    compared = [COMPARED[name] for name in units if name in COMPARED]
+    columns = [name + end for name in compared for end in INTERVAL_ENDS]
+    parts, inputs = [], set[str]()
+    for stars, references in read_references(path, options, log, units):
+        estimates = predictor.predict(stars, parallax_offset_mas, extra).to_arrow()
+        estimates = estimates.select([*columns, "route", "star_type", "status"])
+        parts.append(references.join(estimates.to_pandas()))
+        inputs.update(stars.inputs)
     table = pd.concat(parts, ignore_index=True) if parts else None
-    if table is None or table[list(REFERENCE_COLUMNS)].isna().all(axis=None):
+    if table is None or table[list(units)].isna().all(axis=None):
+        *names, last = units
         raise InputError(
             f"{path} has no reference values. Give them in a column named "
-            f"{', '.join(REFERENCE_COLUMNS[:-1])} or {REFERENCE_COLUMNS[-1]}, or name "
-            "your own, as in --column true_mass=M."
+            f"{', '.join(names)} or {last}, or name your own, as in --column "
+            "true_mass=M. Ages, densities, log g and distances need --extra."
         )
-    return Evaluation(path, table)
+    return Evaluation(path, table, sorted(inputs))
 
 
 def _accuracy(stars: pd.DataFrame, quantity: str) -> Accuracy:
-    interval = (stars[quantity + end] for end in INTERVAL_ENDS)
-    return accuracy(stars[f"true_{quantity}"], *interval)
+    reference = f"true_{quantity}"
+    columns = [reference, *(COMPARED[reference] + end for end in INTERVAL_ENDS)]
+    values = stars[columns].to_numpy(float).T
+    found = accuracy(*values) if quantity != "logg" else accuracy(*10**values)
+    # Relative errors are those of g, since a logarithm can be zero.
+    differences = pd.Series(np.abs(values[0] - values[1]))
+    return replace(found, mae=float(differences.mean()))
 
 
 def _groups(stars: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -108,7 +125,7 @@ def _groups(stars: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def evaluation_files(
-    evaluations: Sequence[Evaluation], model: Model
+    evaluations: Sequence[Evaluation], model: Model, settings: Mapping[str, object]
 ) -> dict[str, pd.DataFrame | str | bytes]:
     """Each file's content, by name."""
     files: dict[str, pd.DataFrame | str | bytes] = {
@@ -117,13 +134,27 @@ def evaluation_files(
         ),
         "confusion.csv": _stacked(evaluations, list(map(_type_pairs, evaluations))),
     }
-    sections = list(map(_section, evaluations))
+    headings = _headings([absolute(evaluation.path) for evaluation in evaluations])
+    sections = list(map(_section, evaluations, headings))
     for number, section in enumerate(sections, 1):
-        stem = re.sub(r"\W+", "_", section["name"].partition(".")[0], flags=re.ASCII)
+        stem = base_name(section["path"]).partition(".")[0]
+        stem = re.sub(r"\W+", "_", stem, flags=re.ASCII)
         for subject, png in section["figures"].items():
             files[f"{number}_{stem[:80]}_{subject}.png"] = png
-    files[PAGE] = render_page(PAGE, model=model, sections=sections)
+    files[PAGE] = render_page(PAGE, model=model, sections=sections, settings=settings)
     return files
+
+
+def _headings(paths: Sequence[str]) -> list[str]:
+    """As much of the end of each path as tells it from the others."""
+    headings = []
+    for path in paths:
+        parts = path.split("/")
+        ends = ("/".join(parts[at:]) for at in reversed(range(len(parts))))
+        others = set(paths) - {path}
+        unique = (e for e in ends if not any(o.endswith(f"/{e}") for o in others))
+        headings.append(next(unique, path))
+    return headings
 
 
 def _stacked(
@@ -141,16 +172,17 @@ def _type_pairs(evaluation: Evaluation) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["reference", "estimate", "stars"])
 
 
-def _section(evaluation: Evaluation) -> dict[str, Any]:
+def _section(evaluation: Evaluation, heading: str) -> dict[str, Any]:
     figures = {}
     for quantity in evaluation.quantities:
-        stars = evaluation.stars.dropna(subset=[quantity, f"true_{quantity}"])
+        reference = f"true_{quantity}"
+        stars = evaluation.stars.dropna(subset=[COMPARED[reference], reference])
         if len(stars):
             shown = stars.sample(min(len(stars), MOST_STARS_PLOTTED), random_state=0)
-            figures[quantity] = _errors_figure(shown, quantity)
+            figures[quantity] = _errors_figure(shown, reference)
     recalls = []
     if (confusion := evaluation.confusion()) is not None:
-        figure = new_figure(6.4, 5.4)
+        figure = new_figure(5.4, 5)
         plots.draw_confusion(figure.subplots(), confusion)
         figures["type"] = figure_png(figure)
         recalls = [
@@ -158,9 +190,19 @@ def _section(evaluation: Evaluation) -> dict[str, Any]:
             for word, share in recall(confusion).dropna().items()
         ]
     return {
-        "name": PurePosixPath(evaluation.path).name,
+        "name": heading,
+        "path": absolute(evaluation.path),
+        "inputs": evaluation.inputs,
         "rows": len(evaluation.stars),
-        "accuracy": list(evaluation.accuracy_table().itertuples(index=False)),
+        "accuracy": {
+            quantity: (
+                QUANTITIES[COMPARED[f"true_{quantity}"]],
+                rows.to_dict("records"),
+            )
+            for quantity, rows in evaluation.accuracy_table().groupby(
+                "quantity", sort=False
+            )
+        },
         "recalls": recalls,
         "refusals": evaluation.refusals(),
         "figures": figures,
@@ -168,18 +210,19 @@ def _section(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _errors_figure(stars: pd.DataFrame, quantity: str) -> bytes:
-    figure = new_figure(9.5, 4.3)
-    left, right = figure.subplots(1, 2)
-    pairs = (quantity, stars[f"true_{quantity}"], stars[quantity])
-    colours = plots.type_colours(stars["star_type"])
-    plots.draw_comparison(left, *pairs, colours)
-    plots.draw_relative_errors(right, *pairs, colours)
+def _errors_figure(stars: pd.DataFrame, reference: str) -> bytes:
+    figure = new_figure(4.8, 7.2)
+    above, below = figure.subplots(2, height_ratios=(5, 3))
+    pairs = (COMPARED[reference], stars[reference], stars[COMPARED[reference]])
+    words = stars["star_type"].astype(object).fillna(NO_TYPE)
+    palette = TYPE_COLOURS | {NO_TYPE: NO_TYPE_COLOUR}
+    colours = [palette[word] for word in words]
+    plots.draw_comparison(above, *pairs, colours)
+    plots.draw_errors(below, *pairs, colours)
     keys = [
         Line2D([], [], color=colour, marker="o", ls="", label=word.replace("_", " "))
-        for word, colour in TYPE_COLOURS.items()
-        if (stars["star_type"] == word).any()
+        for word, colour in palette.items()
+        if (words == word).any()
     ]
-    if keys:
-        figure.legend(handles=keys, loc="outside upper center", ncols=4, frameon=False)
+    figure.legend(handles=keys, loc="outside upper center", ncols=3, frameon=False)
     return figure_png(figure)

@@ -1,23 +1,21 @@
 """Plots of estimates against reference values. Each draws on the axes it is given."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from stellar_dask.pages import TYPE_COLOURS
+from stellar_dask.display import QUANTITIES
+from stellar_dask.pages import scale_axis
 
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#c1272d", "#667085"
-UNITS = {"mass": "M$_\\odot$", "radius": "R$_\\odot$"}
+_LOGG = "logg_adopted"
 
 
 def axis_label(quantity: str, adjective: str = "") -> str:
     """For example "Reference mass (M☉)"."""
-    return f"{f'{adjective} {quantity}'.strip().capitalize()} ({UNITS[quantity]})"
+    return QUANTITIES[quantity].heading(adjective.capitalize())
 
 
 def draw_comparison(
@@ -35,24 +33,26 @@ def draw_comparison(
     _scatter(axes, reference, estimate, colour, label)
     axes.set_ylabel(axis_label(quantity, "estimated"))
     axes.set_xlabel(axis_label(quantity, "reference"))
-    _logarithmic(axes, axes.xaxis, both)
-    _logarithmic(axes, axes.yaxis, both)
+    _scale(quantity, axes.xaxis, both)
+    _scale(quantity, axes.yaxis, both)
 
 
-def draw_relative_errors(
+def draw_errors(
     axes: Axes,
     quantity: str,
     reference: ArrayLike,
     estimate: ArrayLike,
     colour: ArrayLike = BLUE,
 ) -> None:
-    """Estimate over reference, less one, against the reference."""
+    """Reference less estimate, the sign of MRD: in per cent, or in dex for log g."""
     axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
-    per_cent = 100 * (np.divide(estimate, reference) - 1)
-    _scatter(axes, reference, per_cent, colour, None)
+    errors, unit = np.subtract(reference, estimate), "dex"
+    if quantity != _LOGG:
+        errors, unit = 100 * errors / reference, "%"
+    _scatter(axes, reference, errors, colour, None)
     axes.set_xlabel(axis_label(quantity, "reference"))
-    axes.set_ylabel("Estimate above reference (%)")
-    _logarithmic(axes, axes.xaxis, reference)
+    axes.set_ylabel(f"Reference \N{MINUS SIGN} estimate ({unit})")
+    _scale(quantity, axes.xaxis, reference)
 
 
 def draw_ranked(
@@ -87,11 +87,6 @@ def draw_confusion(axes: Axes, confusion: pd.DataFrame) -> None:
     axes.set_ylabel("Reference type")
 
 
-def type_colours(types: Iterable[object]) -> list[str]:
-    """A colour for each star; grey where it has no type."""
-    return [TYPE_COLOURS.get(str(word), GREY) for word in types]
-
-
 def _scatter(
     axes: Axes, x: ArrayLike, y: ArrayLike, colour: ArrayLike, label: str | None
 ) -> None:
@@ -99,12 +94,6 @@ def _scatter(
     axes.scatter(x, y, size, colour, alpha=0.75, linewidths=0, label=label)
 
 
-def _logarithmic(axes: Axes, axis: Axis, values: ArrayLike) -> None:
-    """Use a logarithmic scale, with plain numbers, if the values span a factor of 5."""
-    span = np.nanmax(values) / np.nanmin(values)
-    if span < 5:
-        return
-    (axes.set_xscale if axis is axes.xaxis else axes.set_yscale)("log")
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter(NullFormatter())
+def _scale(quantity: str, axis: Axis, values: ArrayLike) -> None:
+    if quantity != _LOGG:
+        scale_axis(axis, np.nanmin(values), np.nanmax(values))

@@ -4,13 +4,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import BinaryIO, Self
 
 import numpy as np
 
 from stellar_dask.batches import Estimates
-from stellar_dask.schema import Flag, StarType, Status
+from stellar_dask.schema import Flag, Route, StarType, Status
 from stellar_dask.storage import Folder, atomic_output
 
 PART_NAME = re.compile(r"part-\d{6}-\d{6}\.parquet")
@@ -28,6 +28,13 @@ class Span:
     rows: int
 
 
+_DISTANCES = {
+    "measured": "measured distance",
+    "prior": "distance from prior",
+    "not_needed": "no distance needed",
+}
+
+
 @dataclass(frozen=True)
 class Counts:
     """Rows by status, by type and by flag. Absent words count zero."""
@@ -35,6 +42,7 @@ class Counts:
     status: dict[str, int] = field(default_factory=dict)
     star_type: dict[str, int] = field(default_factory=dict)
     flags: dict[str, int] = field(default_factory=dict)
+    distance: dict[str, int] = field(default_factory=dict)  # Of the answered rows.
 
     @classmethod
     def of(cls, estimates: Estimates) -> Self:
@@ -44,16 +52,24 @@ class Counts:
             _count_words(estimates.status, Status),
             _count_words(estimates.star_type, StarType),
             {f.word: int(np.count_nonzero(flags & f.value)) for f in present},
+            _count_distances(estimates),
         )
 
     @classmethod
     def total(cls, counts: Iterable[Self]) -> Self:
-        status, star_type, flags = Counter[str](), Counter[str](), Counter[str]()
+        tallies = {each.name: Counter[str]() for each in fields(cls)}
         for count in counts:
-            status.update(count.status)
-            star_type.update(count.star_type)
-            flags.update(count.flags)
-        return cls(*(dict(tally.most_common()) for tally in (status, star_type, flags)))
+            for name, tally in tallies.items():
+                tally.update(getattr(count, name))
+        return cls(*(dict(tally.most_common()) for tally in tallies.values()))
+
+    @property
+    def answers_by_distance(self) -> dict[str, int]:
+        """The answered rows under labels for users, if any took the prior's."""
+        if "prior" not in self.distance:
+            return {}
+        found = self.distance
+        return {text: found[word] for word, text in _DISTANCES.items() if word in found}
 
 
 @dataclass(frozen=True)
@@ -98,6 +114,17 @@ class PartStore:
             receipt = write(file)
             self.receipts.write(f"{name}.json", json.dumps(asdict(receipt)))
         return receipt
+
+
+def _count_distances(estimates: Estimates) -> dict[str, int]:
+    is_answered = estimates.status == Status.OK.value
+    has_distance = is_answered & (estimates.route <= Route.TEMPERATURE.value)
+    from_prior = has_distance & (estimates.flags & Flag.DISTANCE_FROM_PRIOR.value > 0)
+    answered, with_distance, prior = (
+        int(np.count_nonzero(rows)) for rows in (is_answered, has_distance, from_prior)
+    )
+    counts = (with_distance - prior, prior, answered - with_distance)
+    return {word: n for word, n in zip(_DISTANCES, counts, strict=True) if n}
 
 
 def _count_words(codes: np.ndarray, words: type[Status | StarType]) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """Reference masses, radii and types, read from a table beside the model's inputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,89 +11,137 @@ from stellar_dask.arrow import label
 from stellar_dask.batches import Stars
 from stellar_dask.callbacks import Log
 from stellar_dask.catalogs import cells
-from stellar_dask.catalogs.columns.passthrough import free_name, require_found
-from stellar_dask.catalogs.columns.units import UnitError, conversion
+from stellar_dask.catalogs.columns.matching import named_column
+from stellar_dask.catalogs.columns.passthrough import require_found
+from stellar_dask.catalogs.columns.units import UnitError, conversion, is_blank_unit
 from stellar_dask.catalogs.files import find_files
-from stellar_dask.catalogs.layout import Batch, Layout, ReadOptions
+from stellar_dask.catalogs.layout import Batch, InputFile, Layout, ReadOptions, Source
 from stellar_dask.catalogs.reader import read_piece, survey
-from stellar_dask.errors import InputError
-from stellar_dask.schema import VALUE_COLUMNS, StarType
+from stellar_dask.errors import InputError, SettingsError
+from stellar_dask.inputs import INPUTS
+from stellar_dask.schema import VALUE_COLUMNS, Column, StarType
 
 QUANTITIES = ("mass", "radius")
 TYPE_WORDS = tuple(kind.word for kind in StarType)
-REFERENCE_COLUMNS = ("true_mass", "true_radius", "true_type")
+TRUE_TYPE = "true_type"
+# Each column of reference values, and the model's column that it is compared with.
+COMPARED = {
+    "true_mass": "mass",
+    "true_radius": "radius",
+    "true_age": "age",
+    "true_density": "density",
+    "true_logg": "logg_adopted",
+    "true_distance": "distance_adopted",
+}
+
+
+def reference_units(columns: Iterable[Column]) -> dict[str, str]:
+    """The reference columns that these estimates can be scored on, with their units."""
+    units = {column.name: column.unit for column in columns}
+    found = {name: units[ours] for name, ours in COMPARED.items() if ours in units}
+    return found | {TRUE_TYPE: ""}
+
+
+_STANDARD = reference_units(VALUE_COLUMNS.values())
 
 
 def read_references(
-    path: str, options: ReadOptions, log: Log
+    path: str, options: ReadOptions, log: Log, units: Mapping[str, str] = _STANDARD
 ) -> Iterator[tuple[Stars, pd.DataFrame]]:
-    """Batches of stars, each with its `REFERENCE_COLUMNS`, null where not given.
+    """Batches of stars, each with the reference columns in `units`, null if not given.
 
     `options.columns` and `options.units` may name those columns as they do inputs.
     """
-    theirs = {name: options.columns.get(name, name) for name in REFERENCE_COLUMNS}
+    for name in {*options.columns, *options.units} & (COMPARED.keys() - units.keys()):
+        extra = name.removeprefix("true_")
+        raise SettingsError(f"{name} is scored only by `evaluate --extra {extra}`.")
+    theirs = {name: options.columns.get(name, name) for name in units}
     reading = replace(
         options,
-        columns=_of_inputs(options.columns),
-        units=_of_inputs(options.units),
+        columns={k: v for k, v in options.columns.items() if k not in units},
+        units={k: v for k, v in options.units.items() if k not in units},
         keep=tuple(filter(None, theirs.values())),
     )
-    sources = [survey(file, reading) for file in find_files([path], options.format)]
+    sources = [_survey(file, reading) for file in find_files([path], options.format)]
     require_found([source.layout.column_plan for source in sources], options)
     for source in sources:
-        for note in source.layout.notes:
-            log(f"{source.layout.url}: {note}")
+        layout = source.layout
+        for note in layout.notes:
+            log(f"{layout.url}: {note}")
         for piece in source.pieces:
-            for batch in read_piece(source.layout, piece):
-                yield batch.stars, _references(batch, source.layout, theirs, options)
+            for batch in read_piece(layout, piece):
+                yield batch.stars, _references(batch, layout, theirs, units, options)
 
 
-def _of_inputs(settings: Mapping[str, str]) -> dict[str, str]:
-    return {k: v for k, v in settings.items() if k not in REFERENCE_COLUMNS}
+def _survey(file: InputFile, reading: ReadOptions) -> Source:
+    """A column of reference values, such as `logg`, must not also be an input."""
+    source = survey(file, reading)
+    leaks = {
+        step.name: ""
+        for step in source.layout.column_plan.steps
+        if step.name not in reading.columns
+        and named_column(reading.keep, step.terms[0].column)
+        and step.name in INPUTS
+    }
+    if not leaks:
+        return source
+    return survey(file, replace(reading, columns={**reading.columns, **leaks}))
 
 
 def _references(
-    batch: Batch, layout: Layout, theirs: Mapping[str, str], options: ReadOptions
+    batch: Batch,
+    layout: Layout,
+    theirs: Mapping[str, str],
+    units: Mapping[str, str],
+    options: ReadOptions,
 ) -> pd.DataFrame:
-    table = pd.DataFrame(np.nan, range(batch.stars.rows), REFERENCE_COLUMNS)
+    table = pd.DataFrame(np.nan, range(batch.stars.rows), list(units))
+    plan = layout.column_plan
+    copies = {column: copy for copy, column in plan.copied.items()}
     for name, column in theirs.items():
-        passthrough = free_name(column)
-        if passthrough not in batch.passthrough:
+        found = named_column(list(copies), column) if column else None
+        if found is None:
             continue
-        array = cells.whole(batch.passthrough[passthrough])
-        unit = label(layout.passthrough.field(passthrough), "unit")
+        array = cells.whole(batch.passthrough[copies[found]])
+        unit = label(layout.passthrough.field(copies[found]), "unit")
         unit = options.units.get(name, options.units.get(column, unit))
         try:
-            if name == "true_type":
+            if name == TRUE_TYPE:
                 table[name] = _types(array)
             else:
                 table[name] = _amounts(
-                    array, name, unit, layout.column_plan.decimal_comma
+                    array, name, unit, units[name], plan.decimal_comma
                 )
         except (ValueError, pa.ArrowException) as error:
             raise InputError(f"{layout.url}: column '{column}' {error}") from None
     return table
 
 
-def _amounts(array: pa.Array, name: str, unit: str, decimal_comma: bool) -> pd.Series:
+def _amounts(
+    array: pa.Array, name: str, unit: str, target: str, decimal_comma: bool
+) -> pd.Series:
     try:
-        to_solar = conversion(unit, VALUE_COLUMNS[name.removeprefix("true_")].unit)
+        to_ours = conversion(target if is_blank_unit(unit) else unit, target)
     except UnitError as error:
         raise ValueError(
             f"has the unit '{unit}', which {error}. Give --unit {name}=UNIT."
         ) from None
+    is_log = target.startswith("dex")
     values, is_unreadable = cells.numbers(array, decimal_comma)
-    values, _ = cells.without_sentinels(values, to_solar.from_log)
+    values, _ = cells.without_sentinels(values, to_ours.from_log or is_log)
     with np.errstate(over="ignore"):
-        amounts = pd.Series(to_solar(values), dtype=float)
-    is_wrong = (amounts <= 0) | np.isinf(amounts)
+        amounts = pd.Series(to_ours(values), dtype=float)
+    low, high = INPUTS["logg"].possible if is_log else (0, np.inf)
+    is_wrong = (amounts <= low) | (amounts >= high)
     if is_unreadable is not None:
         is_wrong |= is_unreadable
     if is_wrong.any():
+        cell = f"{array[int(is_wrong.idxmax())].as_py()!r:.40}"
+        if is_log:
+            raise ValueError(f"holds {cell}, which is not a log g in cgs units.")
         raise ValueError(
-            f"holds {array[int(is_wrong.idxmax())].as_py()!r:.40}, which is not a "
-            "positive number. Leave unknown values empty; if the column holds "
-            f"logarithms, give --unit {name}=dex."
+            f"holds {cell}, which is not a positive number. Leave unknown values "
+            f"empty; if the column holds logarithms, give --unit {name}=dex."
         )
     return amounts
 

@@ -1,5 +1,6 @@
 """The report: its sums against brute force, and its page in a browser."""
 
+import re
 import shutil
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 import pytest
 
 from stellar_dask import estimate
-from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.results.report import tally
+from stellar_dask.errors import IncompleteError, ResultError, SettingsError
+from stellar_dask.pages import new_figure
+from stellar_dask.results.report import figures, tally
 from stellar_dask.results.report.page import sum_histograms
 from stellar_dask.results.result import open_result
 from stellar_dask.schema import StarType
@@ -38,9 +40,8 @@ def out(tmp_path_factory):
 
 def test_histograms_summed_by_part_equal_those_of_the_whole_table(out):
     found, frame = sum_histograms(open_result(out), map), pd.read_parquet(out)
-    assert {counts.sum() for n, counts in found.items() if "flame_mass" not in n} == {
-        6000
-    }
+    found |= {name: found[name].sum(axis=0) for name in ("hr", "mass_radius")}
+    assert {counts.sum() for counts in found.values()} == {0, 6000}
     for kind in StarType:
         stars = frame[frame["star_type"] == kind.word]
         logarithms = np.log10(
@@ -66,7 +67,9 @@ def test_the_page_stands_alone_and_shows_the_result(out, page):
     images = page.locator("img").evaluate_all(
         "all => all.map(i => i.alt && i.naturalWidth)"
     )
-    assert len(images) == 8
+    assert len(images) == 8 + 2 * (
+        "prior" in open_result(out).provenance.counts.distance
+    )
     assert all(images)
 
     def cells(word):
@@ -112,3 +115,34 @@ def test_one_answer_or_none_is_reported_too(tmp_path, rows, pictures):
     run(tmp_path / "in.csv", tmp_path / "out")
     command("report", tmp_path / "out")
     assert (tmp_path / "out/_report.html").read_text().count("<img") == pictures
+
+
+def test_one_row_has_its_intervals_and_a_new_folder_takes_the_page(tmp_path, page):
+    # A stripped star, which has no type.
+    (tmp_path / "in.csv").write_text("teff,luminosity,age\n28000,25,old\n")
+    run(tmp_path / "in.csv", tmp_path / "out", keep=["age"])
+    command("report", tmp_path / "out", "-o", f"{tmp_path}/new/")
+    page.goto((tmp_path / "new/_report.html").as_uri())
+    text = page.inner_text("main")
+    assert "(1 row)" in text
+    assert not re.search(r"\b1 (rows|sources)|None|Age", text)
+    assert page.get_by_label("Colours of the types").first.inner_text() == "no type"
+    shown = re.search(r"([\d.]+) \(([\d.]+) to ([\d.]+)\)", page.inner_text(".rows"))
+    row = pd.read_parquet(tmp_path / "out").iloc[0]
+    expected = row[["radius", "radius_lower", "radius_upper"]].tolist()
+    assert list(map(float, shown.groups())) == pytest.approx(expected, rel=0.01)
+    with pytest.raises(SettingsError, match="names a folder"):
+        command("export", tmp_path / "out", f"{tmp_path}/other/", "--format=csv")
+
+
+@pytest.mark.parametrize("axis", [tally.TEFF, tally.LUMINOSITY, tally.MASS])
+@pytest.mark.parametrize("cells", [1, 3, 10, 25, 60, 140])
+def test_an_axis_has_ticks_among_its_stars_however_narrow(axis, cells):
+    counts = np.zeros(axis.bins, int)
+    counts[157 : 157 + cells] = 1
+    axes = new_figure(4.8, 4.6).subplots()
+    low, high = axes.set_xlim(figures._mark(axes.xaxis, axis, counts))
+    ticks = axes.get_xticks()
+    assert 2 <= sum((low <= ticks) & (ticks <= high)) <= 9
+    first, last = 10 ** axis.edges[[157, 157 + cells]]
+    assert cells < 3 or any((first <= ticks) & (ticks <= last))

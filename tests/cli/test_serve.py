@@ -1,21 +1,16 @@
 """`stellar-dask serve`, in a browser."""
 
-import gzip
-import io
 import re
 import subprocess
 import sys
+from pathlib import Path
 
-import pandas as pd
 import psutil
 import pytest
 
 from stellar_dask import estimate
-from stellar_dask.api.estimator import Estimator
-from stellar_dask.cli.page.app import MOST_UPLOAD_BYTES, create_app
 from stellar_dask.cli.page.form import read_form
 from stellar_dask.errors import SettingsError
-from tests.results.export.support import ODD_ID
 from tests.runner.support import process
 from tests.support import COMMAND, cli, command
 
@@ -29,11 +24,6 @@ def server():
         yield child
 
 
-@pytest.fixture(scope="module")
-def client():
-    return create_app(Estimator.load(None, None)).test_client()
-
-
 def submit(page, **typed):
     for name, text in typed.items():
         page.fill(f"#{name}", text)
@@ -41,8 +31,8 @@ def submit(page, **typed):
         page.get_by_role("button", name="Estimate", exact=True).click()
 
 
-def upload(page, content):
-    file = {"name": "<my> stars.csv", "mimeType": "text/csv", "buffer": content}
+def upload(page, content, name="<my> stars.csv"):
+    file = {"name": name, "mimeType": "text/csv", "buffer": content}
     page.get_by_label("CSV file").set_input_files(file)
     page.get_by_role("button", name="Get the estimates").click()
 
@@ -65,67 +55,68 @@ def test_a_star_is_estimated_and_drawn_and_its_name_stays_text(server, page):
     )
 
 
-def test_a_mistake_is_shown_beside_its_field(server, page):
+def mistake_in_view(page, name):
+    """The note on a field, which must lie just below it, both on the screen."""
+    note = page.locator("#" + page.get_attribute(f"#{name}", "aria-describedby"))
+    box, field = note.bounding_box(), page.locator(f"#{name}").bounding_box()
+    assert 0 < field["y"] < box["y"] < min(field["y"] + 60, 800 - box["height"])
+    return note.inner_text()
+
+
+def test_a_mistake_is_shown_beside_its_field_and_scrolled_to(server, page):
     page.goto(server.url)
     submit(page, teff="3.76", luminosity=SCRIPT)
-    for name, words in (("teff", "kelvin"), ("luminosity", "plain number")):
-        note = page.locator("#" + page.get_attribute(f"#{name}", "aria-describedby"))
-        assert words in note.inner_text()
-        assert (
-            0
-            < note.bounding_box()["y"] - page.locator(f"#{name}").bounding_box()["y"]
-            < 60
-        )
-    page.wait_for_function("() => document.activeElement.id == 'teff'")
+    assert "kelvin" in mistake_in_view(page, "teff")
+    assert "plain number" in mistake_in_view(page, "luminosity")
     assert page.locator("#mass").count() == 0
     submit(page, teff="5772", luminosity="")
     assert "Too few inputs" in page.get_by_role("alert").inner_text()
+    assert mistake_in_view(page, "luminosity") == "Missing: give Luminosity, or log g."
+    page.get_by_text("2MASS, if known").click()
+    submit(page, luminosity="1", ks_m="3.3 mag")
+    assert "Leave out the unit" in mistake_in_view(page, "ks_m")
 
 
-def test_a_csv_comes_back_with_estimates(server, page):
+def test_a_power_of_ten_is_read_and_the_inputs_used_are_named(server, page):
     page.goto(server.url)
-    text = f"source_id,name,teff,luminosity\n{ODD_ID},=SUM(1),5772,1\n,cold,n/a,1\n"
-    with page.expect_download() as waiting:
-        upload(page, text.encode("utf-8-sig"))
-    assert waiting.value.suggested_filename == "my_stars_estimates.csv"
-    table = pd.read_csv(waiting.value.path(), dtype={"source_id": "Int64"})
-    assert table.loc[0, ["source_id", "name", "teff"]].tolist() == [
-        ODD_ID,
-        "'=SUM(1)",
-        5772,
-    ]
-    sun = estimate({"teff": 5772, "luminosity": 1})["mass"]
-    assert table["mass"].tolist() == pytest.approx(
-        [sun, float("nan")], nan_ok=True, rel=1e-5
-    )
+    submit(page, teff="25000", luminosity="10⁴", pmra="3")
+    star = estimate({"teff": 25000, "luminosity": 1e4})
+    assert float(page.inner_text("#mass")) == pytest.approx(star["mass"], abs=0.06)
+    text = page.inner_text("#answer")
+    assert "Inputs used: Temperature; Luminosity." in text
+    assert "No effect: Proper motion, RA." in text
+
+
+def test_an_upload_clears_the_last_error_keeps_the_star_and_explains(server, page):
+    page.goto(server.url)
+    page.fill("#teff", "4321")
     upload(page, f"{SCRIPT[2:]},b\n1,2\n".encode())
     assert "<my> stars.csv: too few columns" in page.inner_text("#table-mistake")
+    with page.expect_download() as waiting:
+        upload(page, b"Teff,luminosity\n5772,1\n,1\n", "Звёзды 星.csv")
+    assert waiting.value.suggested_filename == "Звёзды 星_estimates.csv"
+    content = Path(waiting.value.path()).read_text()
+    assert content.startswith("Teff,luminosity,mass,")
+    assert page.locator("#table-mistake").count() == 0
+    assert page.input_value("#teff") == "4321"
+    text = page.inner_text("#upload")
+    assert "1 of 2 rows answered" in text
+    assert re.search(r"Teff\s+teff\s+K", text)
+    assert re.search(r"errors_assumed[^a-z]+An input came without an error", text)
+    with page.expect_download() as again:
+        page.get_by_role("link", name="_estimates.csv").click()
+    assert Path(again.value.path()).read_text() == content
 
 
-def test_a_large_upload_is_refused_in_words(server, browser, tmp_path):
-    (tmp_path / "large.csv").write_bytes(b"1" * (MOST_UPLOAD_BYTES + 1))
+def test_a_file_far_past_the_limit_is_refused_in_words(server, browser, tmp_path):
+    with (tmp_path / "large.csv").open("wb") as file:
+        file.truncate(230_000_000)
     with browser.new_page() as page:
-        page.goto(server.url)
+        page.goto(f"{server.url}?teff=5772&luminosity=1")
         page.get_by_label("CSV file").set_input_files(tmp_path / "large.csv")
         page.get_by_role("button", name="Get the estimates").click()
         assert "too large" in page.inner_text("#table-mistake")
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (b"", "empty"),
-        (gzip.compress(b"teff,logg\n5772,4.4\n", mtime=0), "compressed"),
-        (b"teff,logg\n" + b",\n" * 500_001, "over 500,000 rows"),
-        (bytes(range(256)), "stars.csv"),
-    ],
-    ids=["empty", "gzip", "long", "binary"],
-)
-def test_a_bad_upload_gets_its_cause(client, content, words):
-    answer = client.post("/", data={"table": (io.BytesIO(content), "stars.csv")})
-    assert answer.status_code == 400
-    assert words in answer.text
-    assert "upload.csv" not in answer.text
+        assert page.input_value("#teff") == "5772"
 
 
 def test_only_this_machine_can_reach_the_page(server, client):
@@ -138,7 +129,7 @@ def test_only_this_machine_can_reach_the_page(server, client):
 def test_a_busy_port_and_a_missing_extra_say_what_to_do(server, monkeypatch):
     port = server.url.strip("/").rpartition(":")[2]
     assert "Give another with --port" in cli("serve", "--port", port, code=2).stderr
-    monkeypatch.setitem(sys.modules, "waitress.server", None)
+    monkeypatch.setitem(sys.modules, "stellar_dask.cli.page.server", None)
     with pytest.raises(SettingsError, match=r"pip install .*\[serve\]"):
         command("serve")
 
@@ -146,8 +137,33 @@ def test_a_busy_port_and_a_missing_extra_say_what_to_do(server, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "value"),
     [(" 1.5 ", 1.5), ("1,5", 1.5), ("0,123", 0.123), ("\N{MINUS SIGN}2e-1", -0.2),
-     ("5,772", None), ("1_0", None), ("nan", None), ("1e999", None), ("3 mas", None)],
+     ("\N{EN DASH}0.2", -0.2), ("10²", 100), ("10⁻³", 1e-3), ("10^2", 100),
+     ("2,5 \N{MULTIPLICATION SIGN} 10²", 250), ("\N{FULLWIDTH DIGIT TWO}", 2)],
 )  # fmt: skip
-def test_numbers_are_read_as_typed_and_never_guessed(text, value):
-    values, mistakes = read_form({"parallax": text})
-    assert (None if mistakes else values["parallax"]) == value
+def test_numbers_are_read_as_typed(text, value):
+    assert read_form({"parallax": text}) == ({"parallax": value}, {})
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("5,772", "comma"), ("5 772", "gap"), ("3 mas", "unit"), ("-", "blank"),
+     ("\N{EM DASH}", "blank"), ("nan", "blank"), ("3-4", "range"), ("3 ± 1", "alone"),
+     ("<3", "limit"), ("12:30:00", "decimal"), ("1e999", "milliarcseconds"),
+     *((text, "plain") for text in ("1_0", "5²", "110²", "1½", "10₂", "①"))],
+)  # fmt: skip
+def test_anything_else_is_explained_and_never_guessed(text, words):
+    assert words in read_form({"parallax": text})[1]["parallax"]
+
+
+@pytest.mark.parametrize(
+    ("query", "marked"),
+    [
+        ("phot_g_mean_mag=10&bp_rp=1", ["parallax"]),
+        ("parallax=10", ["phot_g_mean_mag", "bp_rp"]),
+        ("logg=4", ["teff"]),
+        ("name=x", ["teff", "luminosity"]),
+        ("teff=5772&teff_error=4000&luminosity=1", ["teff_error"]),
+    ],
+)
+def test_what_keeps_a_star_from_an_answer_is_marked(client, query, marked):
+    assert re.findall(r'id="(\w+)-mistake"', client.get(f"/?{query}").text) == marked

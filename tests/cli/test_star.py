@@ -38,7 +38,9 @@ def test_the_sun_is_printed_without_loading_a_heavy_library():
 def test_json_holds_the_columns_that_python_gives(star):
     options = (f"--{name.replace('_', '-')}={value}" for name, value in star.items())
     found = json.loads(command("star", *options, "--json"))
-    expected = {n: None if v != v else v for n, v in estimate(star).items()}
+    expected = {
+        n: None if v != v else v for n, v in estimate(star, extra="all").items()
+    }
     assert found["status"] == "ok"
     assert found == pytest.approx(expected)
 
@@ -47,8 +49,8 @@ def test_json_holds_the_columns_that_python_gives(star):
     ("arguments", "message"),
     [
         ((), "Too few inputs"),
-        (("--teff=5772",), "Too few inputs"),
-        (("--g=10", "--bp-rp=1"), "Too few inputs"),
+        (("--teff=5772",), "Add --luminosity; or --logg."),
+        (("--g=10", "--bp-rp=1"), "Add --parallax or --distance."),
         (("--teff=3.76", "--luminosity=1"), "--teff 3.76: .* not as a logarithm"),
         (("--teff=nan", "--luminosity=-1"), "--teff nan: .*\n--luminosity -1: "),
         ((*SUN, "--teff-error=-5"), "--teff-error -5: .* zero or more"),

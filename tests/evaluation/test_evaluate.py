@@ -28,7 +28,10 @@ class Echo:
 
     inputs = frozenset({"teff", "luminosity"})
 
-    def predict(self, stars, parallax_offset_mas):
+    def columns(self, extra):
+        return tuple(VALUE_COLUMNS.values())
+
+    def predict(self, stars, parallax_offset_mas, extra):
         estimates = Estimates.blank(stars, tuple(VALUE_COLUMNS.values()))
         luminosity = stars.inputs["luminosity"]
         for name in ("mass", "radius"):
@@ -128,7 +131,7 @@ def test_bad_references_are_refused_by_name(tmp_path, text, options, message):
 def test_names_stay_text_on_the_page(tmp_path, text, plots):
     name = '=<b>"bold".csv'
     model = Model("<i>mine", "0" * 64, {}, (), Echo(), b"")
-    files = evaluation_files([evaluated(tmp_path / name, text)], model)
+    files = evaluation_files([evaluated(tmp_path / name, text)], model, {})
     page = files["evaluation.html"]
     assert name in html.unescape(page)
     assert "<b>" not in page

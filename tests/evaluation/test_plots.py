@@ -1,8 +1,9 @@
 import pytest
 
-from stellar_dask.evaluation.plots import draw_comparison
+from stellar_dask.evaluation.plots import draw_comparison, draw_errors
 from stellar_dask.pages import TYPE_COLOURS, cell_text, new_figure
 from stellar_dask.schema import StarType
+from stellar_dask.training.metrics import accuracy
 
 
 @pytest.mark.parametrize(
@@ -16,6 +17,12 @@ def test_a_comparison_frames_its_stars_alike_on_both_axes(radii, scale):
     assert axes.get_ylim() == pytest.approx((low, high))
     assert radii[0] / 2 < low < radii[0] <= radii[-1] < high < radii[-1] * 2.5
     assert axes.get_xscale() == axes.get_yscale() == scale
+
+
+def test_the_plot_of_errors_has_the_sign_and_size_of_the_tables_bias():
+    axes = new_figure(3, 3).subplots()
+    draw_errors(axes, "mass", [2.0], [1.5])
+    assert axes.collections[0].get_offsets()[0, 1] == accuracy([2], [1.5]).mrd == 25
 
 
 def test_every_type_has_a_colour_of_its_own():

@@ -46,6 +46,7 @@ class Dialect:
     names: tuple[str, ...]
     body: int
     decimal_comma: bool = False
+    header: tuple[int, int] = (0, 0)  # The bytes of the line of names.
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class _Line:
     text: str
     start: int
     end: int
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.start, self.end
 
     @property
     def is_comment(self) -> bool:
@@ -122,9 +127,8 @@ def read_top(head: bytes, mentioned: Sequence[str]) -> tuple[Dialect, pa.Schema]
     ]
     above = (line.text for line in lines if line.start < header.start)
     title = " ".join(t for t in above if not t.startswith(("#Column", "#INFO")))
-    dialect = Dialect(
-        delimiter, tuple(names), last.end, _has_decimal_commas(body, delimiter)
-    )
+    decimal_comma, span = _has_decimal_commas(body, delimiter), header.span
+    dialect = Dialect(delimiter, tuple(names), last.end, decimal_comma, span)
     return dialect, pa.schema(fields, metadata={"title": title})
 
 
@@ -148,7 +152,8 @@ def _read_ecsv(comments: list[_Line], rows: list[_Line]) -> tuple[Dialect, pa.Sc
     if delimiter not in _DELIMITERS or len(rows[0].cells(delimiter)) != len(names):
         raise damaged("its column names do not match its ECSV header")
     fields = map(pa.Field.with_name, columns, names)
-    return Dialect(delimiter, tuple(names), rows[0].end), pa.schema(fields)
+    dialect = Dialect(delimiter, tuple(names), rows[0].end, header=rows[0].span)
+    return dialect, pa.schema(fields)
 
 
 def parse_ecsv_header(text: str) -> tuple[str, list[pa.Field]]:

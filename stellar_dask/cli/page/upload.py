@@ -1,37 +1,101 @@
-"""An uploaded CSV file, returned with the estimates beside its own columns."""
+"""An uploaded text table: read as `run` reads it, and scored."""
 
-from pathlib import Path
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 
-from werkzeug.datastructures import FileStorage
+import pyarrow as pa
 
 from stellar_dask.api.estimator import Estimator
-from stellar_dask.catalogs.layout import ReadOptions
-from stellar_dask.catalogs.reader import read_table
+from stellar_dask.catalogs.files import find_one_file
+from stellar_dask.catalogs.layout import Layout, Source
+from stellar_dask.catalogs.reader import read_piece, survey
+from stellar_dask.cli.page.append import with_columns
 from stellar_dask.errors import InputError
-from stellar_dask.results.export.csv import Csv
-from stellar_dask.results.export.encoding import PlainColumn
+from stellar_dask.results.store import Counts
+from stellar_dask.schema import Flag, estimate_columns
 
 MOST_ROWS = 500_000
-# Gzip and zip, which is also Excel's: what they unpack to has no limit.
-_PACKED = (b"\x1f\x8b", b"PK\x03\x04")
+# How the files begin that `run` reads and this page does not.
+_FOR_RUN = {
+    rb"SIMPLE  =": "a FITS file",
+    rb"PAR1": "a Parquet file",
+    rb"(?s).{0,2000}<VOTABLE": "a VOTable",
+    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "a JSON file",
+    rb"\x1f\x8b": "compressed",
+}
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def estimate_upload(estimator: Estimator, upload: FileStorage) -> bytes:
-    name, content = upload.filename, upload.read()
-    if content.startswith(_PACKED):
-        raise InputError(f"{name} is compressed, or a workbook. Save it as plain CSV.")
-    if max(content.count(b"\n"), content.count(b"\r")) > MOST_ROWS + 1:
-        raise InputError(
-            f"{name} has over {MOST_ROWS:,} rows. Use `stellar-dask run` for it."
-        )
+@dataclass(frozen=True)
+class Upload:
+    """The file to download, and how it was made."""
+
+    name: str
+    download_name: str
+    content: bytes
+    layout: Layout
+    counts: Counts
+    renamed: Mapping[str, str]  # Our columns whose names the file had taken.
+
+    @property
+    def rows(self) -> int:
+        return sum(self.counts.status.values())
+
+
+def estimate_upload(estimator: Estimator, name: str, content: bytes) -> Upload:
+    name = "".join(filter(str.isprintable, PureWindowsPath(name).name)) or "stars"
+    _require_small_text(name, content)
+    counts: list[Counts] = []
     with TemporaryDirectory() as folder:
         path = Path(folder, "upload.csv")
         path.write_bytes(content)
         try:
-            batch = read_table(path, ReadOptions(estimator.inputs, keep_all=True))
+            source = survey(find_one_file(str(path)), estimator.read_options({}, {}))
+            dialect = source.layout.details
+            ours = estimate_columns(estimator.model.predictor.columns(estimator.extra))
+            names = {own: _free_name(own, dialect.names) for own in ours}
+            columns = {names[own]: column for own, column in ours.items()}
+            tables = _estimates(estimator, source, counts)
+            content = with_columns(content, dialect, columns, tables)
         except InputError as error:
-            raise InputError(str(error).replace(str(path), str(name))) from error
-        table = estimator.table(batch)
-    encoding = Csv(list(map(PlainColumn.of, table.schema)))
-    return b"".join(encoding.frame([encoding.encode(table)]))
+            raise InputError(str(error).replace(str(path), name)) from error
+    renamed = {own: new for own, new in names.items() if own != new}
+    total = Counts.total(counts)
+    return Upload(name, _download_name(name), content, source.layout, total, renamed)
+
+
+def _require_small_text(name: str, content: bytes) -> None:
+    use_run = "Use `stellar-dask run` for it"
+    for start, kind in _FOR_RUN.items():
+        if re.match(start, content):
+            raise InputError(f"{name} is {kind}. {use_run}: this page takes plain CSV.")
+    if content.startswith(_WORKBOOK):
+        raise InputError(f"{name} is a workbook or a ZIP file. Save it as CSV.")
+    if max(content.count(b"\n"), content.count(b"\r")) > MOST_ROWS + 1:
+        raise InputError(f"{name} has over {MOST_ROWS:,} rows. {use_run}.")
+
+
+def _estimates(
+    estimator: Estimator, source: Source, counts: list[Counts]
+) -> Iterator[pa.Table]:
+    for piece in source.pieces:
+        for batch in read_piece(source.layout, piece):
+            estimates = estimator.predict(batch.stars)
+            estimates.flags[...] &= ~Flag.ROUNDED_ID.value  # Ids go back as they came.
+            counts.append(Counts.of(estimates))
+            yield estimates.to_arrow()
+
+
+def _free_name(name: str, theirs: tuple[str, ...]) -> str:
+    while name in map(str.lower, theirs):
+        name += "_estimate"
+    return name
+
+
+def _download_name(name: str) -> str:
+    path = Path(name)
+    is_kept = path.suffix.lower() in (".tsv", ".tab", ".txt", ".dat", ".ecsv")
+    return f"{path.stem}_estimates{path.suffix if is_kept else '.csv'}"

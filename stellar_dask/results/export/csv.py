@@ -11,7 +11,7 @@ from stellar_dask.arrow import arrow_strings
 from stellar_dask.catalogs.cells import NUMBER
 from stellar_dask.results.export.encoding import Labels, PlainColumn
 
-_FORMULA_START = r"^(\s*[=+@-]|[\t\r])"
+FORMULA_START = r"^(\s*[=+@-]|[\t\r])"
 
 
 class Csv:
@@ -33,7 +33,7 @@ class Csv:
             return self._cells(values.dictionary).take(values.indices)
         if values.type != pa.string():
             return values
-        marked = pc.replace_substring_regex(values, _FORMULA_START, r"'\1")
+        marked = pc.replace_substring_regex(values, FORMULA_START, r"'\1")
         return pc.if_else(
             pc.match_substring_regex(values, f"^{NUMBER}$"), values, marked
         )

@@ -1,77 +1,87 @@
 """The report's pictures, drawn from histograms."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
 from matplotlib.colors import LogNorm, to_rgba_array
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
 
-from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure
+from stellar_dask.display import QUANTITIES
+from stellar_dask.pages import (
+    NO_TYPE_COLOUR,
+    TYPE_COLOURS,
+    figure_png,
+    new_figure,
+    scale_axis,
+)
 from stellar_dask.results.report import tally
-from stellar_dask.results.report.tally import Axis, Counts
+from stellar_dask.results.report.tally import Axis, Coordinates, Counts
 from stellar_dask.schema import StarType
 
 # With fewer occupied cells than this, each is drawn as a dot that can be seen.
 FEW_CELLS = 1500
-# The last is for stars with no type, which a paper-recipe model does not give.
-_COLOURS = to_rgba_array([*(TYPE_COLOURS[kind.word] for kind in StarType), "0.4"])
-_LABELS = {
-    tally.TEFF: "Effective temperature (K)",
-    tally.LUMINOSITY: "Luminosity (solar)",
-    tally.MASS: "Mass (solar)",
-    tally.RADIUS: "Radius (solar)",
-}
+_COLOURS = to_rgba_array([*(TYPE_COLOURS[t.word] for t in StarType), NO_TYPE_COLOUR])
+_COLUMNS = {
+    tally.TEFF: "teff_adopted",
+    tally.LUMINOSITY: "luminosity_adopted",
+    tally.MASS: "mass",
+    tally.RADIUS: "radius",
+} | {axis: name for name, axis in tally.EXTRAS.items()}
 _SKY_COLOURS = "YlGnBu"
-# The round values marked in each decade, by the least span of the axis in decades.
-_TICK_STEPS = ((1.5, (1, 3)), (0.8, (1, 2, 5)), (0, (1, 1.5, 2, 3, 4, 6, 8)))
 _PLANE_INCHES = (4.8, 4.6)
 
 
-def type_plane(counts: Counts, x: Axis, y: Axis) -> bytes | None:
-    """Each cell in the colour of its commonest type, stronger with more stars."""
-    by_type = counts[:, :-1, :-1]
-    total = by_type.sum(axis=0)
-    if not total.any():
+def type_plane(
+    name: str, counts: Counts, from_prior: bool, stars: Coordinates | None
+) -> bytes | None:
+    """A histogram's stars of one kind of distance: one by one, if they are given.
+
+    Both kinds get the same frame, so that they can be compared.
+    """
+    *_, x, y = tally.HISTOGRAMS[name]
+    by_type = counts[int(from_prior), :, :-1, :-1]
+    if not by_type.any():
         return None
-    colours = _COLOURS[by_type.argmax(axis=0)]
-    density = np.log(total.clip(1)) / np.log(max(total.max(), 2))
-    colours[..., :3] *= 1 - 0.35 * density[..., None] ** 2
     figure = new_figure(*_PLANE_INCHES)
     axes = figure.subplots()
-    columns, rows = np.nonzero(total)
-    if len(rows) < FEW_CELLS:
-        dots = colours[columns, rows]
-        axes.scatter(x.centres[columns], y.centres[rows], _dot(total), dots, lw=0)
+    if stars is None:
+        _draw_cells(axes, by_type, x, y)
     else:
-        colours[..., 3] = np.where(total > 0, 0.7 + 0.3 * density, 0)
-        axes.imshow(
-            colours.transpose(1, 0, 2),
-            origin="lower",
-            extent=(x.low, x.high, y.low, y.high),
-            aspect="auto",
-            interpolation="nearest",
-            zorder=1,
-        )
-    _frame(axes, x, y, total)
+        prior, kind, across, up = stars
+        rows = (np.isnan(prior) == from_prior) & np.isfinite(across + up)
+        colours = _COLOURS[tally.TYPE.places(kind[rows])]
+        axes.scatter(10 ** across[rows], 10 ** up[rows], _dot(rows), colours, lw=0)
+    _frame(axes, x, y, counts[..., :-1, :-1].sum(axis=(0, 1)))
     if x is tally.TEFF:
         axes.invert_xaxis()
     return figure_png(figure)
 
 
+def _draw_cells(axes: Axes, by_type: Counts, x: Axis, y: Axis) -> None:
+    """Each in the colour of its commonest type, stronger with more stars."""
+    total = by_type.sum(axis=0)
+    colours = _COLOURS[by_type.argmax(axis=0)]
+    density = np.log(total.clip(1)) / np.log(max(total.max(), 2))
+    colours[..., :3] *= 1 - 0.35 * density[..., None] ** 2
+    colours[..., 3] = np.where(total > 0, 0.7 + 0.3 * density, 0)
+    axes.pcolormesh(10**x.edges, 10**y.edges, colours.transpose(1, 0, 2), zorder=1)
+
+
 def distributions(histograms: Mapping[str, Counts]) -> dict[str, bytes]:
-    """Stars by mass, radius, temperature and luminosity, with a line for each type."""
-    hr, mass_radius = histograms["hr"], histograms["mass_radius"]
+    """Stars by each quantity that the result has, with a line for each type."""
+    hr, mass_radius = (histograms[name].sum(axis=0) for name in ("hr", "mass_radius"))
     marginals = {
-        "mass": (tally.MASS, mass_radius.sum(axis=2)),
-        "radius": (tally.RADIUS, mass_radius.sum(axis=1)),
-        "temperature": (tally.TEFF, hr.sum(axis=2)),
-        "luminosity": (tally.LUMINOSITY, hr.sum(axis=1)),
-    }
+        tally.MASS: mass_radius.sum(axis=2),
+        tally.RADIUS: mass_radius.sum(axis=1),
+        tally.TEFF: hr.sum(axis=2),
+        tally.LUMINOSITY: hr.sum(axis=1),
+    } | {axis: histograms[name] for name, axis in tally.EXTRAS.items()}
     return {
-        name: _distribution(axis, counts[:, :-1])
-        for name, (axis, counts) in marginals.items()
+        QUANTITIES[_COLUMNS[axis]].label: _distribution(axis, counts[:, :-1])
+        for axis, counts in marginals.items()
         if counts[:, :-1].any()
     }
 
@@ -121,36 +131,42 @@ def flame_plane(counts: Counts, axis: Axis) -> bytes:
     figure = new_figure(*_PLANE_INCHES)
     axes = figure.subplots()
     columns, rows = np.nonzero(both)
-    axes.axline((0, 0), slope=1, color="0.5", lw=0.8)
+    centres = 10**axis.centres
+    axes.plot(centres, centres, color="0.5", lw=0.8)
     axes.scatter(
-        *(axis.centres[columns], axis.centres[rows], _dot(both), both[columns, rows]),
+        *(centres[columns], centres[rows], _dot(both), both[columns, rows]),
         norm=LogNorm(1, max(both.max(), 10)),
         lw=0,
     )
     _frame(axes, axis, axis, both + both.T)
-    axes.set(xlabel=f"FLAME: {_LABELS[axis]}", ylabel=f"Here: {_LABELS[axis]}")
+    quantity = QUANTITIES[_COLUMNS[axis]]
+    axes.set(xlabel=quantity.heading("FLAME's"), ylabel=quantity.heading("Our"))
     return figure_png(figure)
 
 
 def _distribution(axis: Axis, by_type: Counts) -> bytes:
     figure = new_figure(_PLANE_INCHES[0], 2.8)
     axes = figure.subplots()
-    joined = 2 if by_type.sum() > 100_000 else 5
+    total = by_type.sum(axis=0)
+    span = np.ptp(np.flatnonzero(total))
+    joined = 1 if span < 50 else 2 if total.sum() > 100_000 or span < 100 else 5
     coarse = by_type.reshape(len(by_type), -1, joined).sum(axis=2)
+    edges = _values(axis, axis.edges[::joined])
     for counts, colour in zip(coarse, _COLOURS, strict=True):
         if counts.any():
-            edges = axis.edges[::joined]
             axes.stairs(counts, edges, color=colour, alpha=0.2, fill=True)
             axes.stairs(counts, edges, color=colour, lw=1.3)
-    axes.set(yscale="log", ylim=(0.7, max(2 * coarse.max(), 12)), ylabel="Stars")
-    axes.set_xlim(_mark(axes.xaxis, axis, by_type.sum(axis=0)))
+    most = max(2 * int(coarse.max()), 12)
+    scale_axis(axes.yaxis, 0.7, most)
+    axes.set(ylim=(0.7, most), ylabel="Stars")
+    axes.set_xlim(_mark(axes.xaxis, axis, total))
     axes.spines[["top", "right"]].set_visible(False)
     return figure_png(figure)
 
 
-def _dot(counts: Counts) -> float:
+def _dot(drawn: NDArray[Any]) -> float:
     """The area of a dot in square points, larger the fewer there are."""
-    return float(np.clip(6000 / np.count_nonzero(counts), 6, 36))
+    return float(np.clip(6000 / np.count_nonzero(drawn), 6, 36))
 
 
 def _frame(axes: Axes, x: Axis, y: Axis, counts: Counts) -> None:
@@ -161,23 +177,15 @@ def _frame(axes: Axes, x: Axis, y: Axis, counts: Counts) -> None:
 
 
 def _mark(drawn: PlotAxis, axis: Axis, counts: Counts) -> tuple[float, float]:
-    """Label an axis of logarithms with round values; return its occupied range."""
+    """Scale and label an axis; return its occupied range, with a margin."""
     centres = axis.centres[counts > 0]
-    margin = max(0.05 * np.ptp(centres), 0.08)
-    low, high = centres[0] - margin, centres[-1] + margin
-    if high - low > 3:
-        ticks = MaxNLocator(7, integer=True).tick_values(low, high)
-    else:
-        steps = next(steps for least, steps in _TICK_STEPS if high - low > least)
-        ticks = [power + np.log10(step) for power in range(-8, 8) for step in steps]
-    drawn.set_ticks([tick for tick in ticks if low <= tick <= high])
-    drawn.set_major_formatter(FuncFormatter(_round_value))
-    drawn.set_label_text(_LABELS[axis])
+    margin = max(0.05 * np.ptp(centres), 2 * (axis.high - axis.low) / axis.bins)
+    low, high = _values(axis, centres[[0, -1]] + [-margin, margin])
+    if _COLUMNS[axis] != "logg_adopted":
+        scale_axis(drawn, low, high)
+    drawn.set_label_text(QUANTITIES[_COLUMNS[axis]].heading())
     return low, high
 
 
-def _round_value(logarithm: float, _: object) -> str:
-    value = float(f"{10**logarithm:.2g}")
-    if not 1e-3 <= value < 1e5 and logarithm == round(logarithm):
-        return f"$10^{{{logarithm:.0f}}}$"
-    return np.format_float_positional(value, trim="-")
+def _values(axis: Axis, tallied: NDArray[np.float64]) -> NDArray[np.float64]:
+    return tallied if _COLUMNS[axis] == "logg_adopted" else 10**tallied

@@ -1,6 +1,7 @@
 """The report: tallied on workers, then drawn and written here."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,19 +9,21 @@ import numpy as np
 import pyarrow as pa
 
 from stellar_dask.callbacks import MapFunction, OnProgress
-from stellar_dask.pages import render_page
+from stellar_dask.display import QUANTITIES, rounded
+from stellar_dask.pages import NO_TYPE, render_page
 from stellar_dask.results.export.target import report_output
 from stellar_dask.results.part import result_schema_of, stored_parts
-from stellar_dask.results.provenance import Provenance
 from stellar_dask.results.report import figures, tally
-from stellar_dask.results.report.tally import Counts
+from stellar_dask.results.report.counts import count_tables
+from stellar_dask.results.report.tally import Coordinates, Counts
 from stellar_dask.results.result import StoredResult
 from stellar_dask.results.store import REPORT_NAME
-from stellar_dask.schema import FLAG_DESCRIPTIONS, StarType, Status
+from stellar_dask.schema import INTERVAL_ENDS, StarType
 from stellar_dask.storage import base_name, storage_errors
 
 FIRST_ROWS = 10
 MOST_LISTED = 20
+FEW_ROWS = 5000  # Up to here each star is drawn where it is, not in its cell.
 
 
 def write_report(
@@ -46,8 +49,8 @@ def write_report(
                 first_rows=first_rows,
                 most_listed=MOST_LISTED,
                 archives=map(_as_text, result.provenance.archives[:MOST_LISTED]),
-                **_tables(result.provenance),
-                **_pictures(histograms),
+                tables=count_tables(result.provenance.counts),
+                **_pictures(histograms, _few_stars(result)),
             )
             file.write(page.encode(errors="replace"))
     return url
@@ -67,30 +70,34 @@ def sum_histograms(
     return histograms
 
 
-def _tables(provenance: Provenance) -> dict[str, list[tuple[object, ...]]]:
-    counts = provenance.counts
-    flags = {flag.word: text for flag, text in FLAG_DESCRIPTIONS.items()}
+def _few_stars(result: StoredResult) -> dict[str, Coordinates]:
+    batches = defaultdict(list)
+    if result.provenance.rows <= FEW_ROWS:
+        for part in stored_parts(result):
+            for name, coordinates in tally.coordinates_in(part):
+                batches[name].append(coordinates)
+    return {name: tuple(np.hstack(found)) for name, found in batches.items()}
 
-    def rows(found: dict[str, int], meanings: dict[str, str]) -> list[tuple[Any, ...]]:
-        return [
-            (word, found[word], 100 * found[word] / provenance.rows, meaning)
-            for word, meaning in meanings.items()
-            if word in found
-        ]
 
-    return {
-        "types": rows(counts.star_type, {t.word: t.description for t in StarType}),
-        "statuses": rows(counts.status, {s.word: s.description for s in Status}),
-        "flags": rows(counts.flags, flags),
+def _pictures(
+    histograms: Mapping[str, Counts], stars: Mapping[str, Coordinates]
+) -> dict[str, object]:
+    planes = {
+        from_prior: {
+            name: figures.type_plane(
+                name, histograms[name], from_prior, stars.get(name)
+            )
+            for name in ("hr", "mass_radius")
+        }
+        for from_prior in (False, True)
     }
-
-
-def _pictures(histograms: Mapping[str, Counts]) -> dict[str, object]:
+    # A star with a radius is in some picture.
+    is_drawn = histograms["mass_radius"][..., :-1].any(axis=(0, 2, 3))
+    words = [*(kind.word for kind in StarType), NO_TYPE]
     return {
-        "hr": figures.type_plane(histograms["hr"], tally.TEFF, tally.LUMINOSITY),
-        "mass_radius": figures.type_plane(
-            histograms["mass_radius"], tally.MASS, tally.RADIUS
-        ),
+        "planes": {key: pngs for key, pngs in planes.items() if any(pngs.values())},
+        "is_by_cell": not stars,
+        "drawn_types": [words[code] for code in np.flatnonzero(is_drawn)],
         "distributions": figures.distributions(histograms),
         "sky": figures.sky_map(histograms["sky"]),
         "flame": list(_flame_comparisons(histograms)),
@@ -118,20 +125,29 @@ def _first_rows(result: StoredResult) -> list[dict[str, str]]:
     labels = (
         ids + [field.name for field in passthrough if field.type == pa.string()][:1]
     )
-    estimates = ["mass", "radius", "star_type", "status"]
+    ours = tally.estimate_names(schema)
+    shown = [name for name in QUANTITIES if f"{name}_lower" in ours]
     for part in stored_parts(result):
-        columns = [*labels, "input_row", *estimates]
-        for table in part.tables(columns, most_rows=FIRST_ROWS):
+        for table in part.tables([*labels, "input_row", *ours], most_rows=FIRST_ROWS):
             known = [name for name in labels if table[name].null_count < len(table)]
-            rows = table.select([*(known or ["input_row"]), *estimates]).to_pylist()
-            return [{name: _cell(value) for name, value in r.items()} for r in rows]
+            return [
+                {name: _cell(row[name]) for name in known or ["input_row"]}
+                | {QUANTITIES[name].heading(): _interval(row, name) for name in shown}
+                | {name: _cell(row[name]) for name in ("star_type", "status")}
+                for row in table.to_pylist()
+            ]
     return []
+
+
+def _interval(row: Mapping[str, Any], name: str) -> str:
+    values = [row[name + end] for end in INTERVAL_ENDS]
+    if None in values:
+        return _cell(values[0])
+    return "{} ({} to {})".format(*rounded(*values))
 
 
 def _cell(value: object) -> str:
     """Ids and names as they are, with no thousands separators."""
-    if isinstance(value, float):
-        return f"{value:.4g}"
     return "\N{EN DASH}" if value is None else str(value)[:200]
 
 

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from stellar_dask.catalogs import cells
 from stellar_dask.results.part import StoredPart
-from stellar_dask.schema import StarType
+from stellar_dask.schema import Flag, StarType
 
 Counts = NDArray[np.int64]
 Places = NDArray[np.int32]
+Coordinates = tuple[NDArray[Any], ...]
 BATCH_ROWS = 262_144
 
 
@@ -48,10 +49,19 @@ RATIO = Axis(-1, 1, 8001)
 RA = Axis(0, 360, 240)
 SINE_DEC = Axis(-1, 1, 120)
 TYPE = Axis(0, len(StarType), len(StarType))
+PRIOR = Axis(0, 1, 1)  # A distance from the prior counts as null.
 
+# Log g is tallied as it is, being a logarithm already.
+EXTRAS = {
+    "age": Axis(-3.5, 1.5, 250),
+    "density": Axis(-10, 10, 500),
+    "logg_adopted": Axis(-2, 10, 600),
+    "distance_adopted": Axis(-0.5, 7, 750),
+}
 HISTOGRAMS = {
-    "hr": (TYPE, TEFF, LUMINOSITY),
-    "mass_radius": (TYPE, MASS, RADIUS),
+    "hr": (PRIOR, TYPE, TEFF, LUMINOSITY),
+    "mass_radius": (PRIOR, TYPE, MASS, RADIUS),
+    **{name: (TYPE, axis) for name, axis in EXTRAS.items()},
     "sky": (RA, SINE_DEC),
     "flame_mass": (MASS, MASS),
     "flame_radius": (RADIUS, RADIUS),
@@ -80,6 +90,12 @@ def flame_columns(schema: pa.Schema) -> dict[str, str]:
     }
 
 
+def estimate_names(schema: pa.Schema) -> list[str]:
+    """The model's columns. A kept one, before them, may be named like an extra."""
+    names: list[str] = schema.names
+    return names[names.index("input_row") + 1 :]
+
+
 def empty_histograms() -> dict[str, Counts]:
     return {
         name: np.zeros([axis.bins + 1 for axis in axes], np.int64)
@@ -93,29 +109,41 @@ def add_tally(histograms: Mapping[str, Counts], tally: Tally) -> None:
 
 
 def tally_part(part: StoredPart) -> Tally:
-    schema = part.schema()
-    flame = flame_columns(schema)
-    position = ["ra", "dec"] if {"ra", "dec"} <= set(schema.names) else []
-    columns = ["star_type", *_LOGARITHMS, *position, *flame.values()]
     flat = {name: counts.ravel() for name, counts in empty_histograms().items()}
-    for table in part.tables(columns, most_rows=BATCH_ROWS):
-        with np.errstate(all="ignore"):
-            for name, coordinates in _coordinates(table, flame):
-                cell = np.zeros(len(table), np.int32)
-                for axis, values in zip(HISTOGRAMS[name], coordinates, strict=True):
-                    cell = cell * (axis.bins + 1) + axis.places(values)
-                np.add.at(flat[name], cell, 1)
+    for name, coordinates in coordinates_in(part):
+        cell = np.zeros(len(coordinates[0]), np.int32)
+        for axis, values in zip(HISTOGRAMS[name], coordinates, strict=True):
+            cell = cell * (axis.bins + 1) + axis.places(values)
+        np.add.at(flat[name], cell, 1)
     occupied = {name: np.flatnonzero(counts) for name, counts in flat.items()}
     return {name: (at, flat[name][at]) for name, at in occupied.items()}
 
 
+def coordinates_in(part: StoredPart) -> Iterator[tuple[str, Coordinates]]:
+    """Batch by batch, each histogram's name and the rows' values on its axes."""
+    schema = part.schema()
+    flame = flame_columns(schema)
+    position = ["ra", "dec"] if {"ra", "dec"} <= set(schema.names) else []
+    extras = [name for name in estimate_names(schema) if name in EXTRAS]
+    columns = ["star_type", "flags", *_LOGARITHMS, *extras, *position, *flame.values()]
+    for table in part.tables(columns, most_rows=BATCH_ROWS):
+        with np.errstate(all="ignore"):
+            found = list(_coordinates(table, flame))
+        yield from found
+
+
 def _coordinates(
     table: pa.Table, flame: Mapping[str, str]
-) -> Iterator[tuple[str, tuple[NDArray[Any], ...]]]:
+) -> Iterator[tuple[str, Coordinates]]:
     teff, luminosity, mass, radius = (np.log10(_numbers(table, n)) for n in _LOGARITHMS)
     kind = _type_codes(table["star_type"].combine_chunks())
-    yield "hr", (kind, teff, luminosity)
-    yield "mass_radius", (kind, mass, radius)
+    flags = cells.raw_values(cells.whole(table["flags"]))
+    prior = np.where(flags & Flag.DISTANCE_FROM_PRIOR.value, np.float32(np.nan), 0)
+    yield "hr", (prior, kind, teff, luminosity)
+    yield "mass_radius", (prior, kind, mass, radius)
+    for name in EXTRAS.keys() & table.column_names:
+        values = _numbers(table, name)
+        yield name, (kind, values if name == "logg_adopted" else np.log10(values))
     if "ra" in table.column_names:
         ra, dec = _numbers(table, "ra"), _numbers(table, "dec")
         sine = np.where(np.abs(dec) <= 90, np.sin(np.radians(dec)), np.nan)
