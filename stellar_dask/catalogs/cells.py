@@ -152,11 +152,14 @@ def _parsed(
 
 
 def _unusual_number(cell: str, sexagesimal_scale: float) -> float:
+    if "No" in map(unicodedata.category, cell):  # Normalised, 10⁴ would be 104.
+        return np.nan
     cell = unicodedata.normalize("NFKC", cell)
     cell = re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", cell)
     fortran = re.sub(r"(?<=[\d.])[dD](?=[+-]\d)", "e", cell)
     if re.fullmatch(NUMBER, fortran, re.ASCII):
         return float(fortran)
+    cell = cell.replace("!", ".")  # In an angle, a point cannot mark thousands.
     angle = _SEXAGESIMAL.fullmatch(cell) if sexagesimal_scale else None
     if not angle:
         return np.nan

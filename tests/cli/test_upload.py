@@ -6,6 +6,7 @@ LibreOffice Calc 7.4 saved the two files in `samples/`, whose stars are invented
 import csv
 import gzip
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,11 @@ def test_titles_units_comments_and_ragged_rows_stay(client):
     assert float(sun[header.index("mass")]) == pytest.approx(SUN["mass"], rel=1e-4)
 
 
+def test_a_power_of_ten_in_a_cell_is_not_read_as_other_digits(client):
+    content = ("teff,luminosity\n" + "5772,1\n" * 9 + "25000,10⁴\n").encode()
+    assert cells(post(client, content).data)[-1][-2] == "not_a_number"
+
+
 def test_an_ecsv_file_stays_one(client):
     text = io.StringIO()
     stars = {"name": ["the Sun", "b"], "teff": [5772, 5e3], "luminosity": [1, -5.0]}
@@ -92,11 +98,11 @@ def test_any_text_comes_back_and_none_as_a_formula(client, notes, delimiter, quo
     [
         (b"", "empty"),
         (gzip.compress(b"teff,logg\n5772,4.4\n", mtime=0), "compressed"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04", "zip"),
         (b"teff,logg\n" + b",\n" * 500_001, "over 500,000 rows"),
         (bytes(range(256)), "stars.csv"),
     ],
-    ids=["empty", "gzip", "workbook", "long", "binary"],
+    ids=["empty", "gzip", "zip", "long", "binary"],
 )
 def test_a_bad_upload_gets_its_cause(client, content, words):
     answer = post(client, content)
@@ -109,7 +115,7 @@ def test_a_bad_upload_gets_its_cause(client, content, words):
 def test_other_formats_are_sent_to_run(client, tmp_path, format):
     Table({"teff": [5772.0]}).write(tmp_path / "t", format=format.lower())
     text = post(client, (tmp_path / "t").read_bytes()).text
-    assert f"is a {format}" in text
+    assert re.search(f"it is (a )?{format}", text)
     assert "stellar-dask run" in text
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.catalogs.files import find_one_file
+from stellar_dask.catalogs.formats.signatures import fixed_width_format, other_format
 from stellar_dask.catalogs.layout import Layout, Source
 from stellar_dask.catalogs.reader import read_piece, survey
 from stellar_dask.cli.page.append import with_columns
@@ -18,15 +19,8 @@ from stellar_dask.results.store import Counts
 from stellar_dask.schema import Flag, estimate_columns
 
 MOST_ROWS = 500_000
-# How the files begin that `run` reads and this page does not.
-_FOR_RUN = {
-    rb"SIMPLE  =": "a FITS file",
-    rb"PAR1": "a Parquet file",
-    rb"(?s).{0,2000}<VOTABLE": "a VOTable",
-    rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"': "a JSON file",
-    rb"\x1f\x8b": "compressed",
-}
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_USE_RUN = "This page takes small, plain CSV files. Use `stellar-dask run` for it."
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
 @dataclass(frozen=True)
@@ -68,14 +62,19 @@ def estimate_upload(estimator: Estimator, name: str, content: bytes) -> Upload:
 
 
 def _require_small_text(name: str, content: bytes) -> None:
-    use_run = "Use `stellar-dask run` for it"
-    for start, kind in _FOR_RUN.items():
-        if re.match(start, content):
-            raise InputError(f"{name} is {kind}. {use_run}: this page takes plain CSV.")
-    if content.startswith(_WORKBOOK):
-        raise InputError(f"{name} is a workbook or a ZIP file. Save it as CSV.")
+    head = content[:100_000]
+    if refusal := other_format(head=head):
+        kind, _, option = refusal.partition(" Give --format")
+        raise InputError(f"{name}: {kind} {_USE_RUN if option else ''}")
+    kinds = {
+        "compressed": head.startswith(b"\x1f\x8b"),  # Its size would have no limit.
+        "JSON": _JSON.match(head),
+        "a fixed-width table": fixed_width_format("", head),
+    }
+    for kind in filter(kinds.get, kinds):
+        raise InputError(f"{name}: it is {kind}. {_USE_RUN}")
     if max(content.count(b"\n"), content.count(b"\r")) > MOST_ROWS + 1:
-        raise InputError(f"{name} has over {MOST_ROWS:,} rows. {use_run}.")
+        raise InputError(f"{name} has over {MOST_ROWS:,} rows. {_USE_RUN}")
 
 
 def _estimates(
