@@ -1,29 +1,33 @@
-"""Measure the shipped model again: the card's tables, and the HR diagram of the docs.
+"""Measure the shipped model again: the card's tables, the figures and the demo's stars.
 
-    python models/update_card.py DATA EXCLUDED
+    python -m models.update_card DATA
 
-DATA holds the folders `training`, `benchmarks` and `catalogs`; EXCLUDED is the list
-that was given to `train --exclude`. A table replaces what stands between the lines
-`<!-- NAME -->` and `<!-- end -->` of the card.
+DATA holds the folders `training`, `benchmarks` and `catalogs`. A table replaces what
+stands between the lines `<!-- NAME -->` and `<!-- end -->` of the card.
 """
 
 import re
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LogNorm
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
 
+from models import figures
 from stellar_dask.inference.model import load_model
 from stellar_dask.inference.stack.predictor import StackPredictor
-from stellar_dask.pages import TYPE_COLOURS, figure_png, new_figure
+from stellar_dask.pages import TYPE_COLOURS
+from stellar_dask.runner.demo_catalogue import SAMPLE
 from stellar_dask.training import cross_validation, measured
 from stellar_dask.training.calibration import networks_alone
 from stellar_dask.training.calibration_set import estimates_of
 from stellar_dask.training.cross_validation import Refits, accuracy_of, cross_validate
-from stellar_dask.training.recipe import Training
+from stellar_dask.training.recipe import Training, load_galaxy
+from stellar_dask.training.training_set import as_gaia_lists
 
 ROOT = Path(__file__).parents[1]
 QUANTITIES = ("mass", "radius")
@@ -37,27 +41,62 @@ BENCHMARKS = {
     "planet_hosts_gspphot": "Planet hosts, Gaia alone (agreement)",
     "nearby_gspphot": "Nearby FGK stars, Gaia alone (agreement)",
 }
-MEMBERS = {
-    "The whole stack": (),
-    "Without the kernel regression": ("kernel", "kernel radius"),
-    "Without the relations": ("relation", "relation with gravity"),
-    "Without M = g R²": ("gravity",),
-    "Without Stefan-Boltzmann": ("Stefan-Boltzmann",),
-    "Without offsets": ("offset", "metallicity", "offset with gravity"),
+GALAXY = {
+    "cluster_dwarfs": ("Open-cluster dwarfs, Gaia alone (agreement)", "mass"),
+    "cluster_hot_stars": ("Open-cluster B stars, Gaia alone (agreement)", "mass"),
+    "cluster_hot_stars_known": ("The same, with distance, dust and [Fe/H]", "mass"),
+    "cluster_faint": ("Open clusters, poor parallaxes (agreement)", "mass distance"),
+    "globular_gaia_alone": (
+        "Globular clusters, Gaia alone (agreement)",
+        "mass distance",
+    ),
+    "globular_giants_known": ("Their giants, with distance, dust and [Fe/H]", "mass"),
+    "globular_horizontal_branch": (
+        "Their blue horizontal branch, with distance",
+        "mass",
+    ),
+    "halo_giants": ("Seismic halo giants, Gaia alone", "mass radius"),
+    "giants_spectra_alone": ("Seismic giants, spectra alone", "mass radius"),
+    "giants_far": ("Seismic giants beyond 2.5 kpc, Gaia and 2MASS", "radius"),
+    "giants_infrared": ("Seismic giants, Gaia and 2MASS", "mass radius"),
+    "giants_everything": ("The same, with spectra", "mass radius age"),
+    "dwarfs_ages": ("Seismic dwarfs, Gaia, 2MASS and spectra", "age density"),
 }
+OUTSIDERS = {
+    "quasars": "Radio quasars, in Gaia DR2",
+    "small_magellanic_cloud": "Small Magellanic Cloud",
+    "sculptor": "Sculptor",
+    "field_faint": "Faint field sources, unselected",
+}
+MEMBERS = {
+    "The whole stack": "",
+    "Without the kernel regression": "kernel kernel_radius",
+    "Without the relations": "relation relation_with_gravity",
+    "Without M = g R²": "gravity",
+    "Without offsets": "offset metallicity offset_with_gravity",
+    "The networks alone": "offset relation stefan_boltzmann metallicity gravity kernel "
+    "offset_with_gravity relation_with_gravity kernel_radius",
+}
+GAIA_COLUMNS = [
+    *("ra", "dec", "parallax", "parallax_error", "pmra", "pmra_error", "pmdec"),
+    *("pmdec_error", "ruwe", "phot_g_mean_mag", "bp_rp", "phot_bp_rp_excess_factor"),
+]
+DEMO_STARS = 12_000
 
 Row = dict[str, object]
 
 
 class Measurements:
-    """Each public method yields the rows of the table of its name."""
+    """Each method that yields rows gives the table of its name."""
 
-    def __init__(self, data: Path, excluded: Path) -> None:
+    def __init__(self, data: Path) -> None:
         self._data = data
-        self._training = Training(data / "training", measured.read_names(excluded))
+        self._training = Training(data / "training", measured.held_out_names())
         predictor = load_model().predictor
         assert isinstance(predictor, StackPredictor)
         self._predictor = predictor
+        self._networks = StackPredictor(networks_alone(predictor.stack))
+        self._trial = cache(self._simulated)
         self._refits = Refits(self._training)
         giants = self._refits.stars.query("sample == 'apokasc'")
         paper = cross_validation.paper_sample(self._training)
@@ -73,10 +112,11 @@ class Measurements:
         self._stars = pd.concat(tables, ignore_index=True)
 
     def benchmarks(self) -> Iterator[Row]:
-        networks = StackPredictor(networks_alone(self._predictor.stack))
         for name, title in BENCHMARKS.items():
             stars = pd.read_csv(self._data / "benchmarks" / f"{name}.csv")
-            found, alone = (estimates_of(p, stars) for p in (self._predictor, networks))
+            found, alone = (
+                estimates_of(p, stars) for p in (self._predictor, self._networks)
+            )
             for quantity in (q for q in QUANTITIES if f"true_{q}" in stars):
                 truth = stars[f"true_{quantity}"]
                 yield {
@@ -84,6 +124,62 @@ class Measurements:
                     **_scores(truth, found, quantity),
                     "Networks alone": accuracy_of(truth, alone, quantity).mard,
                 }
+
+    def galaxy(self) -> Iterator[Row]:
+        for name, (title, quantities) in GALAXY.items():
+            stars = self._galaxy(name)
+            found, alone = (
+                estimates_of(p, stars, None, p.extras)
+                for p in (self._predictor, self._networks)
+            )
+            for quantity in quantities.split():
+                truth = stars[f"true_{quantity}"]
+                column = quantity if quantity in found else f"{quantity}_adopted"
+                errors = [
+                    100 * (each[column] / truth - 1).abs().median()
+                    for each in (found, alone)
+                ]
+                scores = _scores(truth, found, column)
+                yield {
+                    "Stars": title,
+                    **scores,
+                    "Quantity": quantity,
+                    "Error": errors[0],
+                    "Networks alone": errors[1],
+                }
+
+    def outsiders(self) -> Iterator[Row]:
+        for name, title in OUTSIDERS.items():
+            status = estimates_of(self._predictor, self._galaxy(name))["status"]
+            shares = {
+                f"`{word}`": 100 * (status == word).mean()
+                for word in ("extragalactic", "ok")
+            }
+            yield {"Sources": title, "Number": f"{len(status):,}", **shares}
+
+    def likeness(self) -> Iterator[Row]:
+        table = fits.getdata(self._data / "catalogs" / "stil_gdr3_sm.fits", 1)
+        real = pd.DataFrame({name: table[name].astype(float) for name in GAIA_COLUMNS})
+        rng = np.random.default_rng(0)
+        simulated = as_gaia_lists(load_galaxy(self._training), 100_000, 0, rng)
+        real, simulated = (_by_region(stars.dropna()) for stars in (real, simulated))
+        for region in real.index:
+            pairs = zip(real.loc[region].items(), simulated.loc[region], strict=True)
+            yield {"Region": region} | {
+                name: f"{a:.3g} / {b:.3g}" for (name, a), b in pairs
+            }
+
+    def coverage(self) -> Iterator[Row]:
+        trial, outputs = self._trial("photometry"), self._predictor.stack.spec.output
+        trial = pd.concat([trial, self._trial("prior")], ignore_index=True)
+        for title, bins in cross_validation.gaia_bins(trial).items():
+            table = cross_validation.coverage(trial, outputs, bins).drop(
+                columns="stars"
+            )
+            yield {"In bins of": title} | {
+                name.removesuffix("_adopted"): f"{inside.min():.0f}-{inside.max():.0f}"
+                for name, inside in table.items()
+            }
 
     def types(self) -> Iterator[Row]:
         stars = pd.read_csv(self._data / "benchmarks" / "types.csv")
@@ -96,7 +192,7 @@ class Measurements:
             }
 
     def cross_validation(self) -> Iterator[Row]:
-        for title, stars, found in self._held_out(()):
+        for title, stars, found in self._held_out(""):
             for quantity in QUANTITIES:
                 yield {"Stars": title, **_scores(stars[quantity], found, quantity)}
 
@@ -148,54 +244,68 @@ class Measurements:
                     **_scores(stars[f"{quantity}_flame"], found, quantity),
                 }
 
-    def hr_diagram(self) -> bytes:
-        stars = self._gaia("near_100pc_50k.csv")
-        stars = stars.join(estimates_of(self._predictor, stars))
-        stars["absolute_g"] = stars["phot_g_mean_mag"] + 5 * np.log10(
-            stars["parallax"] / 100
+    def beside_flame(self) -> Iterator[Row]:
+        stars = self._galaxy("beside_flame")
+        radii = {
+            "Ours": estimates_of(self._predictor, stars)["radius"],
+            "FLAME": stars["radius_flame"],
+        }
+        for name, radius in radii.items():
+            miss = 100 * (radius / stars["true_radius"] - 1)
+            yield {
+                "Radii": name,
+                "Stars": int(miss.count()),
+                "Error": miss.abs().mean(),
+                "Bias": f"{miss.median():+.1f}",
+            }
+
+    def write_files(self) -> None:
+        def answered(stars: pd.DataFrame) -> pd.DataFrame:
+            return stars.join(estimates_of(self._predictor, stars, None, ["distance"]))
+
+        near, images = answered(self._gaia("near_100pc_50k.csv")), ROOT / "docs/images"
+        globular = pd.concat(
+            map(self._galaxy, ("globular_giants_known", "globular_horizontal_branch")),
+            ignore_index=True,
         )
-        figure = new_figure(9, 5)
-        by_type, by_mass = figure.subplots(1, 2, sharex=True, sharey=True)
-        dots = {"x": "bp_rp", "y": "absolute_g", "s": 1.5, "linewidths": 0}
-        for axes in (by_type, by_mass):
-            axes.scatter(
-                data=stars[stars["mass"].isna()], color="0.85", label="no mass", **dots
-            )
-            axes.set(xlim=(-0.8, 5.4), ylim=(21, -2), xlabel="BP - RP")
-        for word, group in stars.groupby("star_type", observed=True):
-            by_type.scatter(
-                data=group,
-                color=TYPE_COLOURS[word],
-                label=word.replace("_", " "),
-                **dots,
-            )
-        by_type.set(ylabel="Absolute G", title="50,000 Gaia sources within 100 pc")
-        by_type.legend(
-            markerscale=5, fontsize="small", frameon=False, loc="upper right"
+        alone = self._galaxy("globular_gaia_alone")
+        young = pd.concat(
+            map(self._galaxy, ("cluster_dwarfs", "cluster_hot_stars", "cluster_faint")),
+            ignore_index=True,
         )
-        masses = by_mass.scatter(
-            data=stars.dropna(subset="mass"),
-            c="mass",
-            norm=LogNorm(0.05, 3),
-            cmap="turbo_r",
-            **dots,
+        young = young.query("true_age < 0.2 and true_av > 1.2")
+        panels = {
+            "50,000 sources within 100 pc": near,
+            "Globular clusters, Gaia alone": answered(alone),
+            "The same, given distance and dust": answered(globular),
+            "Young, reddened clusters, Gaia alone": answered(young),
+        }
+        (images / "hr-diagrams.png").write_bytes(figures.hr_diagrams(panels))
+        rng = np.random.default_rng(0)
+        stars = as_gaia_lists(load_galaxy(self._training), DEMO_STARS, 0.35, rng)
+        stars[GAIA_COLUMNS].to_parquet(
+            str(SAMPLE),
+            index=False,
+            compression="zstd",
+            use_dictionary=False,
+            use_byte_stream_split=True,
         )
-        by_mass.set_title("Data: ESA/Gaia/DPAC", loc="right", fontsize="small")
-        figure.colorbar(
-            masses, label="Mass (M☉)", ticks=[0.05, 0.1, 0.3, 1, 3], format="%g"
-        )
-        return figure_png(figure)
 
     def _held_out(
-        self, without: tuple[str, ...]
+        self, without: str
     ) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
-        found = cross_validate(self._refits, self._stars, without=without)
+        found = cross_validate(
+            self._refits, self._stars, [f"{term}_term" for term in without.split()]
+        )
         for title, stars in self._stars.groupby("title", sort=False):
             yield title, stars, found.loc[stars.index]
 
-    def _trial(self, evidence: str) -> pd.DataFrame:
+    def _galaxy(self, name: str) -> pd.DataFrame:
+        return pd.read_csv(self._data / "benchmarks" / "galaxy" / f"{name}.csv")
+
+    def _simulated(self, input_set: str) -> pd.DataFrame:
         return cross_validation.simulated_trial(
-            self._training, self._predictor, evidence, 200_000
+            self._training, self._predictor, input_set, 200_000
         )
 
     def _gaia(self, name: str) -> pd.DataFrame:
@@ -204,6 +314,32 @@ class Measurements:
             bp_rp=stars["phot_bp_mean_mag"] - stars["phot_rp_mean_mag"],
             parallax_error=stars["parallax"] / stars["parallax_over_error"],
         )
+
+
+def _by_region(stars: pd.DataFrame) -> pd.DataFrame:
+    place = SkyCoord(stars["ra"], stars["dec"], unit="deg").galactic
+    longitude, latitude = np.abs(place.l.wrap_at("180d").deg), np.abs(place.b.deg)
+    regions = {
+        "Over 30° from the plane": latitude > 30,
+        "10° to 30° from it": latitude > 10,
+        "Outer disc": longitude > 90,
+        "Inner disc": longitude > 15,
+    }
+    region = np.select(list(regions.values()), list(regions), "Bulge")
+    snr = stars["parallax"] / stars["parallax_error"]
+    groups = stars.assign(
+        motion=np.hypot(stars["pmra"], stars["pmdec"]), is_good=100 * (snr > 5)
+    ).groupby(region)
+    return pd.DataFrame(
+        {
+            "Share of rows": 100 * groups.size() / len(stars),
+            "G": groups["phot_g_mean_mag"].median(),
+            "BP - RP": groups["bp_rp"].median(),
+            "Parallax": groups["parallax"].median().round(2),
+            "Proper motion": groups["motion"].median(),
+            "Share above 5 sigma": groups["is_good"].mean().round(),
+        }
+    )
 
 
 def _scores(truth: pd.Series, found: pd.DataFrame, quantity: str) -> Row:
@@ -226,9 +362,9 @@ def _markdown(rows: list[Row]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def update(data: Path, excluded: Path) -> None:
-    measurements = Measurements(data, excluded)
-    (ROOT / "docs/images/hr-100pc.png").write_bytes(measurements.hr_diagram())
+def update(data: Path) -> None:
+    measurements = Measurements(data)
+    measurements.write_files()
 
     def table(match: re.Match[str]) -> str:
         rows: Callable[[], Iterator[Row]] = getattr(measurements, match[1])
@@ -242,4 +378,4 @@ def update(data: Path, excluded: Path) -> None:
 
 
 if __name__ == "__main__":
-    update(*map(Path, sys.argv[1:]))
+    update(Path(sys.argv[1]))

@@ -36,7 +36,7 @@ def train(
     data_dir: options.DataDir = None,
     exclude: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Stars never to fit, one name to a line."),
+        typer.Option(metavar="FILE", help="Stars never to fit, in place of our list."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 1,
     effort: Annotated[
@@ -59,7 +59,7 @@ def train(
 ) -> None:
     """Rebuild a model from the published data, or fit ours to your own stars.
 
-    Without a table this takes several minutes, and downloads the training files that
+    Without a table this takes 20 minutes, and downloads the training files that
     are not in the data folder. With a table it takes seconds and downloads nothing.
 
     \b
@@ -163,6 +163,7 @@ def _rebuild(
 
     from stellar_dask.training.recipe import Training, train_default
 
+    excluded = excluded if exclude else measured.held_out_names()
     training = Training(data_folder(data_dir).absolute(), excluded, seed, effort)
     with open_workers(settings, log) as pool:
         return train_default(training, pool.map_tasks, log)

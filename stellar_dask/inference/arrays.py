@@ -60,6 +60,11 @@ def quadrature(first: Values, second: Values | float) -> Values:
     return total
 
 
+def soft_log(values: Values, scale: float) -> Values:
+    """Linear within `scale` of 0 and logarithmic beyond; cheaper than `np.arcsinh`."""
+    return np.asarray(np.copysign(np.log(np.abs(values) * (1 / scale) + 1), values))
+
+
 def within(values: Values, limits: Span) -> Values:
     is_within: Values = (values >= limits[0]) & (values <= limits[1])
     return is_within

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stellar_dask.batches import Floats
+from stellar_dask.inference import formulas  # noqa: F401
 from stellar_dask.inference.arrays import (
     Span,
     Values,
@@ -25,7 +26,6 @@ from stellar_dask.inference.arrays import (
     ramp,
     within,
 )
-from stellar_dask.inference.formulas import level0, level1  # noqa: F401
 from stellar_dask.inference.physics import (
     SUN_LOGG,
     log_luminosity_of,

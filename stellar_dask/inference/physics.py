@@ -6,6 +6,7 @@ from stellar_dask.inference.arrays import Values
 
 SUN_LOG_TEFF = math.log10(5772)
 SUN_LOGG = 4.438
+SUN_LOG_DENSITY = math.log10(1.410)
 
 
 def logg_of(log_mass: Values, log_radius: Values) -> Values:

@@ -146,9 +146,9 @@ def _prior(stack: Stack, name: str, without: Collection[str]) -> tuple[Floats, V
     is_open = np.ones(start.shape[1:], bool)
     is_open[np.isin(terms, list(without))] = False
     # Giants were picked for their light masses or their eclipses. That would bias the
-    # heavier giants, and any giant of which only the photometry is known.
+    # heavier giants, and any giant whose gravity or luminosity is not known.
     is_open[:, level1.OTHER_GIANTS :] = False
-    is_open[:, level1.RED_GIANTS] &= name != "photometry"
+    is_open[:, level1.RED_GIANTS] &= name not in ("photometry", "gravity")
     return start * is_open, is_open
 
 

@@ -17,8 +17,6 @@ from stellar_dask.training.simulation.atmospheres import Atmospheres
 
 DRAWS = 10
 _KEPLER_FIELD, _KEPLER_GIANT_G = (290.7, 44.5), 11.8
-# Some 780 M dwarfs take their masses from one relation, fitted to 62 binaries.
-_M_DWARFS_PER_ORBIT = 780 / 62
 _USUAL_AV = 0.15
 _LIGHTEST_COMPUTED = np.log10(0.85)
 _SPECTROSCOPIC_LOGG_ERROR = 0.1
@@ -74,12 +72,12 @@ def with_photometry(
     """Give Gaia's columns, computed, to the stars that lack them."""
     log_radius = np.log10(stars["radius"].to_numpy())
     logg = logg_of(np.log10(stars["mass"].to_numpy()), log_radius)
-    absolute_g, colour = atmospheres.photometry(
+    absolute_g, colour, *_ = atmospheres.photometry(
         np.log10(stars["teff"].to_numpy()),
         log_radius,
         logg,
         stars["feh"].fillna(0).to_numpy(),
-    )
+    ).values()
     # Most lie in Kepler's field, where its limit in magnitude sets a giant's distance.
     ra, dec = (
         stars["ra"].fillna(_KEPLER_FIELD[0]),
@@ -168,7 +166,9 @@ def _views(draws: pd.DataFrame, rng: np.random.Generator) -> Iterator[pd.DataFra
         view = draws.assign(**dict.fromkeys(hidden, np.nan))
         if "phot_g_mean_mag" not in hidden:
             view["logg"] = view["logg"].mask(fate > 0.6)
-        yield view[~is_giant] if "feh" in hidden else view
+        if "teff" in hidden:  # Computed photometry alone would test nothing.
+            view = view[~view["is_computed"]]
+        yield view
 
 
 def _calibration_set(rows: pd.DataFrame, block: Block) -> CalibrationSet:
@@ -180,7 +180,8 @@ def _calibration_set(rows: pd.DataFrame, block: Block) -> CalibrationSet:
         width = block.network_widths(name).mean(axis=0)
         truth.append(np.log10(value))
         variance.append(error_dex**2 + width**2 + 0.01**2)
-    variance[0][(rows["sample"] == "cifuentes").to_numpy()] *= _M_DWARFS_PER_ORBIT
+    # These masses come from a relation, and are no measurements of the stars.
+    variance[0][(rows["sample"] == "cifuentes").to_numpy()] = np.inf
     # The kernel is fitted to published values, which already hold their errors once.
     # Draws would add them again, so there the published row stands for them all.
     stand_in = np.where(rows["is_drawn"], np.inf, 1 / DRAWS)

@@ -7,6 +7,7 @@ and level 1, which do see those stars, are fitted again.
 import functools
 import os
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,13 +24,13 @@ from stellar_dask.training.metrics import Accuracy, accuracy
 from stellar_dask.training.recipe import (
     Training,
     fitting_stars,
-    load_physics,
+    load_galaxy,
     measured_sets,
 )
-from stellar_dask.training.simulation.observing import catalogue, placed
-from stellar_dask.training.simulation.physics import Nature
-from stellar_dask.training.simulation.population import population
+from stellar_dask.training.simulation.observing import HIDDEN, observe
+from stellar_dask.training.simulation.sampling import evened, resampled
 from stellar_dask.training.sources import data_folder
+from stellar_dask.training.training_set import simulated_rows
 
 
 def refit_without(
@@ -110,17 +111,62 @@ def accuracy_of(truth: pd.Series, estimates: pd.DataFrame, quantity: str) -> Acc
 def simulated_trial(
     training: Training, predictor: Predictor, input_set: str, size: int
 ) -> pd.DataFrame:
-    """Estimates for fresh simulated stars, beside their true values and types."""
+    """Inputs, answers and `true_` values for fresh simulated stars that are answered.
+
+    They are evened out in what is observed, so that each G and each precision has some.
+    """
     rng = np.random.default_rng([training.seed, size])
-    physics = load_physics(training)
-    stars = placed(physics, population(physics, size, rng), rng)
-    inputs = pd.DataFrame(catalogue(input_set, stars, rng))
-    trial = estimates_of(predictor, inputs, offset_mas=0).assign(
-        true_mass=10 ** stars["log_mass"],
-        true_radius=10 ** stars["log_radius"],
-        true_type=stars["star_type"].map({kind.value: kind.word for kind in StarType}),
+    galaxy = load_galaxy(replace(training, seed=training.seed + 1))
+    stars = simulated_rows(galaxy, input_set, 2 * size, rng)
+    seen = observe(galaxy, stars, HIDDEN[input_set], rng)
+    inputs = pd.DataFrame(seen.inputs)
+    if "parallax" in inputs:
+        snr = np.arcsinh(inputs["parallax"] / inputs["parallax_error"]).to_numpy()
+        plane = inputs["phot_g_mean_mag"].to_numpy(), 2 * snr
+    else:
+        plane = (
+            np.log10(inputs["teff"].to_numpy()) / 0.03,
+            inputs["logg"].to_numpy() * 3,
+        )
+    truth = pd.DataFrame(
+        {
+            f"true_{output.column}": 10 ** seen.truth[output.head]
+            if output.is_log
+            else seen.truth[output.head]
+            for output in galaxy.stack.spec.outputs
+            if output.head
+        }
     )
-    return trial[(stars["nature"] == Nature.ORDINARY) & (trial["status"] == "ok")]
+    truth["true_type"] = pd.Series(seen.truth["star_type"]).map(
+        {k.value: k.word for k in StarType}
+    )
+    rows = resampled(evened(seen.weight, (plane, 0.85)), size, rng)
+    table = inputs.join(truth).iloc[rows].reset_index(drop=True)
+    trial = table.join(estimates_of(predictor, table, 0, predictor.extras))
+    return trial[(trial["status"] == "ok") & trial["true_mass"].notna()]
+
+
+def coverage(
+    trial: pd.DataFrame, columns: Collection[str], by: pd.Series
+) -> pd.DataFrame:
+    """Per cent of true values inside each output's interval, in each group."""
+    inside = {
+        name: trial[f"true_{name}"]
+        .between(trial[f"{name}_lower"], trial[f"{name}_upper"])
+        .where(trial[[name, f"true_{name}"]].notna().all(axis="columns"))
+        .astype(float)
+        for name in columns
+    }
+    groups = pd.DataFrame(inside).groupby(by, observed=True)
+    return (100 * groups.mean()).assign(stars=groups.size())
+
+
+def gaia_bins(trial: pd.DataFrame) -> dict[str, pd.Series]:
+    snr = trial["parallax"] / trial["parallax_error"]
+    return {
+        "G": pd.cut(trial["phot_g_mean_mag"], [2, 10, 13, 15, 17, 18, 19, 20, 22]),
+        "Parallax over error": pd.cut(snr, [-np.inf, 0, 2, 5, 10, 30, 100, np.inf]),
+    }
 
 
 def reliability(trial: pd.DataFrame) -> pd.DataFrame:

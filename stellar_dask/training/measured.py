@@ -8,6 +8,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,13 @@ def read_names(path: Path) -> frozenset[str]:
     keys = frozenset(map(name_key, lines)) - {""}
     # Tables of Kepler's stars often give the KIC number alone.
     return keys | {f"KIC{key}" for key in keys if key.isdigit()}
+
+
+def held_out_names() -> frozenset[str]:
+    """The stars of our benchmarks, to which the shipped model is never fitted."""
+    return read_names(
+        Path(str(resources.files("stellar_dask.models") / "held_out_stars.txt"))
+    )
 
 
 def fingerprint(keys: frozenset[str]) -> str:

@@ -14,11 +14,11 @@ from stellar_dask.inference.stack.block import Block
 from stellar_dask.inference.stack.network import Network, fold_biases
 
 _BATCH_ROWS = 1024
-_PEAK_LEARNING_RATE = 0.012
-_TAIL = 0.16
-# How much each head counts in the loss, where that is not 0.25.
+_PEAK_LEARNING_RATE = 0.03
+# Fresh stars fall outside an interval more often than those it was fitted to.
+_TAIL = 0.152
+# How much each head counts in the loss, where that is not 0.25, or 2 for odds.
 _IMPORTANCE = {"log_mass": 1.5, "log_radius": 1.2, "log_age": 0.4, "star_type": 1.0}
-_ODDS_IMPORTANCE = 2.0
 # Keeps logits small, and with them the effect of rounding on probabilities.
 _LOGIT_PENALTY = 2e-6
 
@@ -54,6 +54,11 @@ class TrainingSet:
         table[~np.isfinite(table)] = np.nan
         return cls(chosen, block["features"][:-1].T, table[0], table[1])
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        arrays = zip(*((p.features, p.truth, p.centre) for p in parts), strict=True)
+        return cls(parts[0].heads, *map(np.concatenate, arrays))
+
     def rows(self, index: Values) -> "TrainingSet":
         arrays = (self.features, self.truth, self.centre)
         return TrainingSet(self.heads, *(array[index] for array in arrays))
@@ -85,13 +90,13 @@ def fit_network(
         ],
         [warm],
     )
-    optimiser = optax.contrib.muon(schedule, weight_decay=0.005)
+    optimiser = optax.contrib.muon(schedule, weight_decay=0.003)
 
     def loss(layers: Any, signal: Any, truth: Any, centre: Any) -> Any:
         for weights, biases in layers[:-1]:
             signal = jax.nn.relu(signal @ weights + biases)
         outputs = (signal @ layers[-1][0] + layers[-1][1]) * gain + start
-        return _loss(data.heads, gain, outputs, truth, centre)
+        return _loss(data.heads, gain, outputs.T, truth.T, centre.T)
 
     @jax.jit
     def fitted(layers: Any, arrays: Any, firsts: Any) -> Any:
@@ -140,6 +145,7 @@ def _output_scales(data: TrainingSet) -> Floats:
 def _loss(
     heads: Mapping[str, int], gain: Floats, outputs: Any, truth: Any, centre: Any
 ) -> Any:
+    """For a column of outputs for each star. Heads with an interval come first."""
     import jax
     import jax.numpy as jnp
     import optax
@@ -147,28 +153,34 @@ def _loss(
     def pinball(excess: Any, level: float) -> Any:
         return jnp.maximum(level * excess, (level - 1) * excess)
 
-    total, row, fixed = 0.0, 0, jax.lax.stop_gradient
-    for column, (head, rows) in enumerate(heads.items()):
-        own, is_known = outputs[:, row : row + rows], ~jnp.isnan(truth[:, column])
-        target = jnp.where(is_known, truth[:, column], 0)
-        importance = _IMPORTANCE.get(head, 0.25)
+    is_known, fixed = ~jnp.isnan(truth), jax.lax.stop_gradient
+    target = jnp.where(is_known, truth, 0)
+    count = sum(rows == 3 for rows in heads.values())
+    sizes = [3 * count, *list(heads.values())[count:]]
+    intervals, *others = jnp.split(outputs, np.cumsum(sizes)[:-1])
+    median, below, above = jnp.unstack(intervals.reshape(count, 3, -1), axis=1)
+    below, above = (jnp.exp(jnp.clip(width, -7, 3)) for width in (below, above))
+    given = centre[:count]
+    excess = target[:count] - jnp.where(jnp.isnan(given), fixed(median), given)
+    # In units of the interval, so that precise stars count as much as others.
+    losses = [
+        pinball(target[:count] - median, 0.5) / fixed(0.5 * (below + above))
+        + pinball(excess + below, _TAIL) / fixed(below)
+        + pinball(excess - above, 1 - _TAIL) / fixed(above)
+    ]
+    for column, (head, own) in enumerate(
+        zip(list(heads)[count:], others, strict=True), count
+    ):
         if head == "star_type":
-            labels = jax.nn.one_hot(target.astype(int), rows)
-            losses = optax.softmax_cross_entropy(own, labels)
-            losses += _LOGIT_PENALTY * (own * own).sum(axis=1)
-        elif not _is_quantity(head):
-            losses = optax.sigmoid_binary_cross_entropy(own[:, 0], target)
-            importance = _ODDS_IMPORTANCE
-        elif rows == 1:
-            losses = pinball(target - own[:, 0], 0.5) / (gain[row] + 1e-6)
+            labels = jax.nn.one_hot(target[column].astype(int), len(own), axis=0)
+            loss = optax.softmax_cross_entropy(own, labels, axis=0)
+            losses.append((loss + _LOGIT_PENALTY * (own * own).sum(axis=0))[None])
+        elif _is_quantity(head):
+            losses.append(
+                pinball(target[column] - own, 0.5)
+                / gain[sum(list(heads.values())[:column])]
+            )
         else:
-            below, above = jnp.exp(jnp.clip(own[:, 1:], -7, 3)).T
-            given = centre[:, column]
-            excess = target - jnp.where(jnp.isnan(given), fixed(own[:, 0]), given)
-            # In units of the interval, so that precise stars count as much as others.
-            losses = pinball(target - own[:, 0], 0.5) / fixed(0.5 * (below + above))
-            losses += pinball(excess + below, _TAIL) / fixed(below)
-            losses += pinball(excess - above, 1 - _TAIL) / fixed(above)
-        total += importance * (losses * is_known).mean()
-        row += rows
-    return total
+            losses.append(optax.sigmoid_binary_cross_entropy(own, target[column]))
+    importance = [_IMPORTANCE.get(h, 0.25 if _is_quantity(h) else 2.0) for h in heads]
+    return (jnp.concatenate(losses) * is_known).mean(axis=1) @ np.array(importance, "f")

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +11,25 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from stellar_dask.batches import Stars
 from stellar_dask.callbacks import Log, MapFunction
-from stellar_dask.inference import format1
+from stellar_dask.errors import missing_extra
 from stellar_dask.inference.arrays import Values
+from stellar_dask.inference.formulas.level1 import REGIONS
 from stellar_dask.inference.model import stack_model_bytes
 from stellar_dask.inference.stack.block import Stack
-from stellar_dask.inference.stack.predictor import StackPredictor
-from stellar_dask.inference.stack.spec import Spec
-from stellar_dask.schema import StarType
 from stellar_dask.training import measured
 from stellar_dask.training.calibration import CalibrationSets, fit_level_1
 from stellar_dask.training.calibration_set import calibration_sets, with_photometry
-from stellar_dask.training.networks import TrainingSet, fit_network
+from stellar_dask.training.definition import default_spec
+from stellar_dask.training.networks import fit_network
 from stellar_dask.training.simulation import grids
-from stellar_dask.training.simulation.observing import catalogue, placed
-from stellar_dask.training.simulation.other_stars import white_dwarfs
-from stellar_dask.training.simulation.physics import Nature, Physics
-from stellar_dask.training.simulation.population import population
+from stellar_dask.training.simulation.galaxy import Galaxy
+from stellar_dask.training.simulation.physics import Physics
+from stellar_dask.training.sky_maps import sky_arrays
 from stellar_dask.training.sources import SOURCES
+from stellar_dask.training.training_set import training_set
 
-NAME = "default-1"
+NAME = "default-2"
 METHOD_CITATION = "Moya & López-Sastre 2022, doi:10.1051/0004-6361/202142930"
 _SOURCES = (
     "parsec",
@@ -41,6 +40,11 @@ _SOURCES = (
     "bolometric_corrections",
     "colour_temperature",
     "extinction_law",
+    "fine_dust",
+    "coarse_dust",
+    "planck",
+    "clusters",
+    "zero_point",
     "moya",
     "debcat",
     "cifuentes",
@@ -58,17 +62,19 @@ class Schedule:
     steps: int
 
 
-_GENERAL = {
-    "spectrum": Schedule(2_400_000, (95, 63, 63), 15_000),
-    "photometry": Schedule(2_400_000, (63, 63, 47), 15_000),
-    "luminosity": Schedule(2_000_000, (63, 63, 63), 12_000),
-    "gravity": Schedule(800_000, (47, 47, 47), 4_000),
+# The longest first, so that two workers finish together.
+SCHEDULES = {
+    "spectrum/general": Schedule(4_000_000, (159, 127, 95), 60_000),
+    "photometry/general": Schedule(3_000_000, (95, 79, 63), 70_000),
+    "prior/general": Schedule(3_500_000, (63, 63, 47), 55_000),
+    "luminosity/general": Schedule(2_500_000, (79, 79, 63), 55_000),
+    "gravity/general": Schedule(1_500_000, (47, 47, 47), 20_000),
+    "photometry/white_dwarf": Schedule(600_000, (47, 47, 31), 15_000),
+    "spectrum/white_dwarf": Schedule(400_000, (47, 47, 31), 8_000),
+    "luminosity/white_dwarf": Schedule(200_000, (31, 31), 5_000),
+    "gravity/white_dwarf": Schedule(200_000, (31, 31), 4_000),
 }
-_WHITE_DWARF = {
-    **dict.fromkeys(_GENERAL, Schedule(300_000, (47, 47, 31), 4_000)),
-    # Nearly every white dwarf comes this way.
-    "photometry": Schedule(1_200_000, (47, 47, 31), 12_000),
-}
+_POPULATION_STARS = 2_400_000
 
 
 @dataclass(frozen=True)
@@ -83,18 +89,20 @@ class Training:
 
 def train_default(training: Training, map_tasks: MapFunction, log: Log) -> bytes:
     """The content of a model file."""
+    if not find_spec("optax"):
+        raise missing_extra("train", "Rebuilding the model")
     # Reading everything here finds a missing file before any work is spent.
-    physics = load_physics(training)
+    stack = unfitted(training)
     stars, removed = fitting_stars(training)
-    fit = functools.partial(fit_networks, training)
     if training.excluded:
         counts = ", ".join(f"{count:,} of {name}" for name, count in removed.items())
         log(f"Stars left out: {counts}.")
-    log(f"Training the networks for {len(_GENERAL)} sets of inputs on simulated stars.")
-    stack = unfitted(physics)
-    for name, arrays in map_tasks(fit, list(_GENERAL)):
+    log(f"Training {len(SCHEDULES)} networks on simulated stars.")
+    for name, layers in map_tasks(
+        functools.partial(fit_layers, training), list(SCHEDULES)
+    ):
         log(f"  {name}: done")
-        stack = stack.with_arrays(arrays)
+        stack = stack.with_arrays(layers)
     log(f"Fitting level 1 to {len(stars):,} measured stars.")
     with threadpool_limits(1):
         sets = measured_sets(training, stack, stars)
@@ -102,45 +110,40 @@ def train_default(training: Training, map_tasks: MapFunction, log: Log) -> bytes
     return stack_model_bytes(_card(training, stars, removed), stack)
 
 
-@np.errstate(all="ignore")
-def fit_networks(training: Training, name: str) -> tuple[str, dict[str, Values]]:
-    """Simulate and observe stars, and fit the two networks of one input set."""
-    rng = np.random.default_rng([training.seed, list(_GENERAL).index(name)])
-    physics = load_physics(training)
-    predictor = StackPredictor(unfitted(physics))
-    arrays: dict[str, Values] = {}
-    for kind, schedule, draw, heads in (
-        ("general", _GENERAL[name], population, None),
-        ("white_dwarf", _WHITE_DWARF[name], white_dwarfs, 4),
-    ):
-        size = max(round(schedule.simulated_stars * training.effort), 20_000)
-        stars = placed(physics, draw(physics, size, rng), rng)
-        whole = predictor.block(Stars(len(stars), catalogue(name, stars, rng)), 0)
-        rows = np.flatnonzero(dict(predictor.input_sets(whole))[name])
-        block, stars = whole.rows(rows, name), stars.iloc[rows]
-        truth = stars.assign(
-            is_young=stars["nature"] == Nature.YOUNG,
-            is_stripped=stars["nature"] == Nature.STRIPPED,
-        ).astype(float)
-        truth[stars["nature"] == Nature.UNREAL] = np.nan
-        if not heads:
-            is_remnant = stars["star_type"] == StarType.WHITE_DWARF
-            truth.loc[is_remnant, ["log_mass", "log_radius", "log_teff", "ag"]] = np.nan
-        truth["is_unreal"] = stars["nature"] == Nature.UNREAL
-        data = TrainingSet.of(block, truth, heads).rows(block["is_in_range"])
-        steps = round(4 * schedule.steps * training.effort)
+def fit_layers(training: Training, network: str) -> tuple[str, dict[str, Values]]:
+    """Simulate and observe stars, and fit one network to them."""
+    rng = np.random.default_rng([training.seed, list(SCHEDULES).index(network)])
+    schedule = SCHEDULES[network]
+    size = max(round(schedule.simulated_stars * training.effort), 20_000)
+    # With more threads the rounding, and so the model, would vary with the cores.
+    with threadpool_limits(1):
+        data = training_set(load_galaxy(training), network, size, rng)
+        steps = max(round(schedule.steps * training.effort), 100)
         layers = fit_network(data, schedule.hidden, steps, training.seed).layers
-        arrays |= {f"{name}/{kind}/{n}": layer for n, layer in enumerate(layers)}
-    return name, arrays
+    return network, {f"{network}/{depth}": layer for depth, layer in enumerate(layers)}
 
 
-def unfitted(physics: Physics) -> Stack:
-    spec = Spec.from_json(format1.migrated({"recipe": "default"})["spec"])
+@functools.lru_cache(maxsize=1)
+def unfitted(training: Training) -> Stack:
+    """With the tables that the features need, and no networks."""
+    spec, physics = default_spec(), load_physics(training)
     weights = {
-        f"{name}/weights": np.zeros((2, len(input_set.terms), 13), np.float32)
+        f"{name}/weights": np.zeros((2, len(input_set.terms), REGIONS), np.float32)
         for name, input_set in spec.input_sets.items()
+        if input_set.terms
     }
-    return Stack(spec, weights | physics.atmospheres.dwarf_sequence(physics.dwarfs))
+    with threadpool_limits(1):
+        sky = sky_arrays(spec, training.folder)
+    return Stack(
+        spec, weights | sky | physics.atmospheres.dwarf_sequence(physics.dwarfs)
+    )
+
+
+@functools.lru_cache(maxsize=1)
+def load_galaxy(training: Training) -> Galaxy:
+    size = max(round(_POPULATION_STARS * min(training.effort, 1)), 100_000)
+    rng = np.random.default_rng(training.seed)
+    return Galaxy.draw(load_physics(training), unfitted(training), size, rng)
 
 
 def fitting_stars(training: Training) -> tuple[pd.DataFrame, dict[str, int]]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from astropy.io import fits
 
 from stellar_dask.inference.model import load_model
 from stellar_dask.schema import VALUE_COLUMNS, StarType
@@ -21,7 +22,8 @@ SOLAR_TWIN = {
 
 
 def estimate(rows, offset=None):
-    return estimates_of(load_model().predictor, pd.DataFrame(rows), offset)
+    predictor = load_model().predictor
+    return estimates_of(predictor, pd.DataFrame(rows), offset, predictor.extras)
 
 
 def one(base=None, offset=None, **inputs):
@@ -50,6 +52,12 @@ def gaia_file(name):
     return table.assign(bp_rp=colour, parallax_error=error)
 
 
+def gaia_fits(name):
+    table = fits.getdata(shared(f"data/catalogs/{name}"), 1)
+    names = load_model().predictor.inputs & set(table.names)
+    return pd.DataFrame({name: table[name].astype(float) for name in sorted(names)})
+
+
 def assert_sound(result):
     """What must hold of any answer, whatever the input."""
     values = result[list(VALUE_COLUMNS)]
@@ -65,11 +73,21 @@ def assert_sound(result):
         has[name] = has["radius"]
     for name, expected in has.items():
         assert (result[name].notna() == expected).all(), name
-    for name in ("mass", "radius"):
+    has["density"] = has["logg_adopted"] = has["mass"]
+    for name in ("mass", "radius", "density"):
         rows = result[has[name]]
         assert (rows[f"{name}_lower"] > 0).all()
         assert (rows[f"{name}_lower"] < rows[name]).all()
         assert (rows[name] < rows[f"{name}_upper"]).all()
+    has_age = has["mass"] & ~result["star_type"].isin(["white_dwarf", "brown_dwarf"])
+    assert (result["age"].notna() == has_age).all()
+    for name in (n.removesuffix("_lower") for n in result if n.endswith("_lower")):
+        ends = result[[f"{name}_lower", name, f"{name}_upper"]]
+        assert ends.isna().sum(axis=1).isin([0, 3]).all(), name
+        assert np.isfinite(ends.dropna()).all(axis=None), name
+        assert (
+            ends.dropna().diff(axis=1).iloc[:, 1:] >= -1e-6 * ends.abs().max().max()
+        ).all(axis=None), name
     typed = result[has["star_type"]]
     np.testing.assert_allclose(typed[PROBABILITIES].sum(axis=1), 1, atol=1e-5)
     likeliest = typed[PROBABILITIES].idxmax(axis=1).astype(str).str[2:]

@@ -63,8 +63,75 @@ def test_an_equal_mass_binary_is_taken_for_one_larger_star():
     assert pair.mass == pytest.approx(single.mass, rel=0.12)
 
 
-def test_a_quasar_gets_no_answer():
-    quasar = {**SOLAR_TWIN, "phot_g_mean_mag": 18.5, "bp_rp": 0.6}
-    assert one(quasar, parallax=0.05, parallax_error=0.17).status == "poor_parallax"
-    # Not even when its parallax is a five-sigma fluke.
-    assert one(quasar, parallax=1.3, parallax_error=0.2).status == "unlike_any_star"
+FAINT = {"ra": 190, "dec": 30, "parallax": 0.05, "parallax_error": 0.17}
+QUASAR = {**FAINT, "phot_g_mean_mag": 18.5, "bp_rp": 0.6, "pmra": 0.1, "pmdec": -0.1}
+
+
+def test_a_source_that_does_not_move_is_a_quasar_and_one_that_does_a_halo_star():
+    assert one(QUASAR).status == "extragalactic"
+    assert np.isnan(one(QUASAR).radius)
+    assert one(QUASAR, parallax=0.9).status == "extragalactic"  # A five-sigma fluke.
+    star = one(QUASAR, pmra=-4, pmdec=-5)
+    assert (star.status, star["flags"] & Flag.DISTANCE_FROM_PRIOR) == ("ok", 256)
+    assert 0.65 < star.mass < 0.9
+    assert 4000 < star.distance_adopted < 12000
+
+
+def test_gaias_classifier_tips_a_doubtful_source_but_not_a_white_dwarf():
+    doubtful = {**FAINT, "phot_g_mean_mag": 18, "bp_rp": 0.9}
+    assert one(doubtful, classprob_dsc_combmod_star=0.99).status == "ok"
+    assert one(doubtful, classprob_dsc_combmod_star=1e-4).status == "extragalactic"
+    remnant = nearby(12, 0, pmra=90, pmdec=-60, classprob_dsc_combmod_star=0)
+    assert remnant.star_type == "white_dwarf"
+
+
+@pytest.mark.parametrize(
+    ("ra", "dec", "pmra", "pmdec", "g_mag", "distance_pc"),
+    [
+        pytest.param(78, -68, 1.8, 0.1, 16.5, 49_600, id="LMC"),
+        pytest.param(14, -72.5, 0.7, -1.2, 17, 62_400, id="SMC"),
+        pytest.param(285, -31, -2.7, -1.4, 16, 26_500, id="Sagittarius"),
+        pytest.param(39.9, -34.4, 0.4, -0.35, 18.6, 143_000, id="Fornax"),
+    ],
+)
+def test_a_satellites_giant_needs_its_distance(
+    ra, dec, pmra, pmdec, g_mag, distance_pc
+):
+    giant = {"ra": ra, "dec": dec, "pmra": pmra, "pmdec": pmdec, "parallax": 0}
+    giant |= {"parallax_error": 0.06, "phot_g_mean_mag": g_mag, "bp_rp": 1.5}
+    assert one(giant).status == "extragalactic"
+    assert one(giant, pmra=9, pmdec=6, parallax=0.8).status == "ok"
+    placed = one(giant, distance=distance_pc, distance_error=0.04 * distance_pc)
+    assert (placed.status, placed.star_type) == ("ok", "giant")
+    assert placed.distance_adopted == pytest.approx(distance_pc, rel=0.05)
+
+
+@pytest.mark.parametrize(("g_mag", "teff"), [(11, 3700), (11.5, 3800), (13, 4100)])
+def test_red_supergiants_of_the_large_magellanic_cloud(g_mag, teff):
+    star = one(
+        ra=80.9, dec=-69.7, phot_g_mean_mag=g_mag, teff=teff, distance=49_600, av=0.4
+    )
+    assert star.status == "ok"
+    assert star.star_type in ("supergiant", "hypergiant")
+    assert 8 < star.mass < 30
+
+
+def test_old_metal_poor_stars_are_light():
+    giant = one(phot_g_mean_mag=16, bp_rp=0.93, distance=8500, ebv=0.02, feh=-2.3)
+    assert giant.mass == pytest.approx(0.78, abs=0.05)
+    assert giant.age > 10
+    blue = one(
+        FAINT, phot_g_mean_mag=15.6, bp_rp=0.1, distance=10_000, pmra=-2, pmdec=-4
+    )
+    assert (blue.star_type, blue.mass) == ("giant", pytest.approx(0.65, abs=0.06))
+
+
+def test_the_suns_extras():
+    sun = one(SOLAR_TWIN, teff=5772, teff_error=30, feh=0, feh_error=0.03)
+    assert sun.density == pytest.approx(1.41, rel=0.08)
+    assert sun.logg_adopted == pytest.approx(4.44, abs=0.03)
+    assert sun.distance_adopted == pytest.approx(50, rel=0.005)
+    assert sun.age_lower < 4.6 < sun.age_upper
+    red_dwarf = nearby(11, 2.8)
+    assert red_dwarf.age_upper > 3 * red_dwarf.age_lower
+    assert np.isnan(nearby(12, 0).age)

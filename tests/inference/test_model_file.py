@@ -15,6 +15,7 @@ from stellar_dask.inference.model import (
     model_from_bytes,
     pack_arrays,
 )
+from tests.support import ROOT
 
 
 def altered(card=None, arrays=None, members=None):
@@ -33,9 +34,7 @@ def test_a_model_written_again_has_the_same_content():
                 (e.filename, e.date_time, archive.read(e)) for e in archive.infolist()
             ]
 
-    assert contents(altered()) == contents(
-        model_bytes(load_model().card, pack_arrays(load_model().predictor.stack.arrays))
-    )
+    assert contents(altered()) == contents(load_model().content)
     assert len(load_model().content) < 5_000_000
 
 
@@ -46,8 +45,8 @@ def test_another_kind_of_file_is_refused(content):
 
 
 def test_a_cut_or_flipped_file_is_refused_or_unharmed():
-    content = load_model().content
-    intact = load_model().predictor.stack.arrays
+    small = load_model(str(ROOT / "tests/stored/default-1.model"))
+    content, intact = small.content, small.predictor.stack.arrays
     rng = np.random.default_rng(0)
     refused = 0
     for place in [*rng.integers(len(content), size=40), *range(-2000, 0, 13)]:
@@ -69,7 +68,8 @@ def test_a_cut_or_flipped_file_is_refused_or_unharmed():
     [
         {"relations": None},
         {"photometry/general/1": None, "photometry/general/2": None},
-        {"gravity/white_dwarf/3": None},
+        {"gravity/white_dwarf/2": None},
+        {"dust": np.zeros((4, 4), np.uint8)},
         {"luminosity/weights": np.zeros((3, 3), np.float32)},
         {"spectrum/general/0": np.zeros((4, 4), np.float32)},
         {"relations": np.full((4, 12), np.nan, np.float32)},
@@ -91,6 +91,17 @@ def test_a_pickled_array_is_not_unpickled():
 def test_a_model_from_a_later_release_is_refused(card):
     with pytest.raises(ModelError, match="Upgrade stellar-dask"):
         model_from_bytes(altered(card), "x")
+
+
+def test_a_formula_or_constant_that_this_release_lacks_is_refused():
+    spec = load_model().card["spec"]
+    for formulas, message in (
+        ({"spin@3": {}}, "Upgrade"),
+        ({"warmth": {}}, "constant"),
+    ):
+        card = {"spec": {**spec, "formulas": spec["formulas"] | formulas}}
+        with pytest.raises(ModelError, match=message):
+            model_from_bytes(altered(card), "x")
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch):

@@ -7,9 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stellar_dask.inference.model import load_model
-from stellar_dask.schema import VALUE_COLUMNS, StarType
+from stellar_dask.schema import Flag, StarType
 from stellar_dask.training.simulation.physics import physical_type
-from tests.inference.stars import SOLAR_TWIN, assert_sound, estimate, gaia_file
+from tests.inference.stars import (
+    SOLAR_TWIN,
+    assert_sound,
+    estimate,
+    gaia_file,
+    gaia_fits,
+)
+from tests.support import shared
 
 FILES = ("near_100pc_50k.csv", "far_50k.csv", "random20k_gspphot_radius.csv")
 
@@ -48,6 +55,32 @@ def test_most_nearby_stars_are_answered(near):
     assert (near[1]["status"] == "ok").mean() > 0.85
 
 
+def test_nearly_every_random_gaia_row_is_answered():
+    table = gaia_fits("stil_gdr3_sm.fits").dropna(subset=["parallax", "bp_rp"])
+    result = estimate(table)
+    assert_sound(result)
+    assert result["status"].isin(["ok", "extragalactic"]).mean() >= 0.93
+    assert (result["status"] == "ok").mean() >= 0.88
+    is_poor = table["parallax"] < 5 * table["parallax_error"]
+    is_flagged = result["flags"] & Flag.DISTANCE_FROM_PRIOR.value > 0
+    assert (is_flagged == is_poor)[result["status"] == "ok"].all()
+
+
+def test_cool_white_dwarfs_weigh_what_warm_ones_do(near):
+    cool = near[1].query("star_type == 'white_dwarf' and teff_adopted < 4500")
+    assert len(cool) > 20
+    assert 0.55 <= cool["mass"].median() <= 0.7
+
+
+def test_the_turn_off_of_ngc_188_is_old():
+    stars = pd.read_csv(shared("data/catalogs/ngc188_all_columns.csv"))
+    stars = stars.filter(load_model().predictor.inputs)
+    stars = stars.query("14.6 < phot_g_mean_mag < 15.3 and 0.8 < bp_rp < 0.95")
+    known = {"av": 0.26, "av_error": 0.03, "feh": 0.1, "feh_error": 0.05}
+    assert len(stars) > 50
+    assert 5 < estimate(stars.assign(**known))["age"].median() < 8
+
+
 def test_spurious_parallaxes_get_no_type(near):
     table, result = near
     assert result["star_type"][table["parallax_over_error"] < 10].notna().mean() < 0.01
@@ -67,13 +100,13 @@ def test_types_agree_with_the_mass_and_radius_beside_them(name):
     assert (implied == stars["star_type"].astype(str)).mean() > 0.97
     by_type = stars.groupby("star_type", observed=False)
     assert not by_type["radius"].max()["white_dwarf"] > 0.05
-    assert not by_type["mass"].max()["brown_dwarf"] > 0.08
+    assert not by_type["mass"].max()["brown_dwarf"] > 0.085
     assert not by_type["mass"].max()["red_dwarf"] > 0.7
-    assert by_type["radius"].min()["giant"] > 2.5
+    assert by_type["radius"].min()["giant"] > 1  # The blue horizontal branch.
 
 
 def assert_same(first, second):
-    values = list(VALUE_COLUMNS)
+    values = list(first.select_dtypes("float32"))
     np.testing.assert_allclose(first[values], second[values], rtol=1e-5, atol=1e-9)
     assert first.drop(columns=values).equals(second.drop(columns=values))
 

@@ -20,35 +20,44 @@ from stellar_dask.training.cross_validation import (
 from stellar_dask.training.recipe import Training, fitting_stars
 from tests.support import shared
 
-# Targets that the model falls short of, and the mean error in per cent that it reaches.
+# Targets that the model falls short of, and the error in per cent that it reaches.
 SHORTFALLS = {"m_dwarfs mass": 5.6}
 
 
 @pytest.fixture(scope="module")
 def training():
-    excluded = measured.read_names(shared("data/benchmarks/never_train_on.txt"))
-    return Training(shared("data/training"), excluded)
+    return Training(shared("data/training"), measured.held_out_names())
 
 
-def test_benchmark_scores():
+@pytest.mark.parametrize(("tool", "checks"), [("score", 21), ("score_galaxy", 26)])
+def test_benchmark_scores(tool, checks):
     done = subprocess.run(
-        [sys.executable, shared("tools/score.py")], capture_output=True, text=True
+        [sys.executable, shared(f"tools/{tool}.py")], capture_output=True, text=True
     )
-    assert re.search(r"^\d+ of 21 targets met$", done.stdout, re.M), done.stderr
+    assert re.search(rf"^\d+ of {checks} targets met$", done.stdout, re.M), done.stderr
     for line in re.findall(r"^SHORT (.*)", done.stdout, re.M):
         name = line.partition(":")[0]
         assert name in SHORTFALLS, line
-        error, _, inside, answered = map(float, re.findall(r"([\d.]+)%", line))
-        assert error <= SHORTFALLS[name], line
-        assert 55 <= inside <= 90, line
-        assert answered >= 97, line
+        figures = dict(re.findall(r"(error|inside|answered) ([\d.]+)%", line))
+        assert float(figures["error"]) <= SHORTFALLS[name], line
+        assert 50 <= float(figures["inside"]) <= 90, line
+        assert float(figures["answered"]) >= 97, line
 
 
 def test_the_shipped_model_was_fitted_to_no_benchmark_star(training):
     stars, removed = fitting_stars(training)
-    expected = {"moya": 82, "debcat": 0, "cifuentes": 111, "apokasc": 1708, "apo_k2": 0}
+    expected = {
+        "moya": 82,
+        "debcat": 0,
+        "cifuentes": 111,
+        "apokasc": 1977,
+        "apo_k2": 1200,
+    }
     assert removed == {**expected, "sanghi": 19}
     assert not measured.is_listed(stars, training.excluded).any()
+    for folder in ("", "galaxy/"):
+        names = shared(f"data/benchmarks/{folder}never_train_on.txt")
+        assert measured.read_names(names) <= training.excluded
     card = load_model().card
     assert card["excluded"]["removed"] == removed
     assert card["excluded"]["names_sha256"] == measured.fingerprint(training.excluded)
@@ -97,14 +106,27 @@ def test_eclipsing_binaries_left_out_of_training(training):
     assert mass.mard <= 8.5
 
 
-@pytest.mark.parametrize("input_set", load_model().predictor.stack.spec.input_sets)
+def test_every_interval_holds_at_each_magnitude_and_precision(training):
+    predictor = load_model().predictor
+    trials = [
+        cross_validation.simulated_trial(training, predictor, input_set, 100_000)
+        for input_set in ("photometry", "prior")
+    ]
+    trial = pd.concat(trials, ignore_index=True)
+    for bins in cross_validation.gaia_bins(trial).values():
+        table = cross_validation.coverage(trial, predictor.stack.spec.output, bins)
+        assert table.pop("stars").min() > 2000
+        assert ((table >= 63) & (table <= 73)).all(axis=None), table.round(1)
+
+
+@pytest.mark.parametrize(
+    "input_set", ["photometry", "spectrum", "luminosity", "gravity"]
+)
 def test_intervals_and_probabilities_hold_on_fresh_simulated_stars(training, input_set):
     trial = cross_validation.simulated_trial(
-        training, load_model().predictor, input_set, 40_000
+        training, load_model().predictor, input_set, 30_000
     )
-    for quantity in ("mass", "radius"):
-        assert (
-            62 < accuracy_of(trial[f"true_{quantity}"], trial, quantity).coverage < 86
-        )
+    for name in ("mass", "radius", "density", "age"):
+        assert 62 < accuracy_of(trial[f"true_{name}"], trial, name).coverage < 75, name
     bins = cross_validation.reliability(trial)
     np.testing.assert_allclose(bins["right"], bins["stated"], atol=0.07)

@@ -21,6 +21,8 @@ from stellar_dask.training.measured import paper_stars
 from stellar_dask.training.networks import TrainingSet, fit_network
 from stellar_dask.training.recipe import Training, load_physics
 from stellar_dask.training.simulation.isochrones import SETTLING_DEX
+from stellar_dask.training.simulation.sampling import evened, resampled
+from stellar_dask.training.sky_maps import reddened_clusters
 from tests.support import shared
 
 
@@ -110,8 +112,29 @@ def test_the_simulated_sun_is_the_sun(folder):
     assert 10 ** np.interp(0, track[:, 0], track[:, 3]) == pytest.approx(5772, abs=15)
     sun = np.array([[np.log10(5772)], [0], [4.438], [0]])
     np.testing.assert_allclose(
-        np.ravel(physics.atmospheres.photometry(*sun)), [4.67, 0.82], atol=0.02
+        np.ravel(list(physics.atmospheres.photometry(*sun).values())),
+        [4.67, 0.82, 1.01, 1.33, 1.40],
+        atol=0.03,
     )
+
+
+def test_thinning_keeps_the_odds_between_rows_that_look_alike():
+    rng = np.random.default_rng(0)
+    seen = rng.exponential(1, 400_000)
+    is_rare = rng.random(len(seen)) < 0.5
+    weight = np.where(is_rare, 1.0, 4.0)
+    rows = resampled(evened(weight, ((4 * seen,), 1.0)), 100_000, rng, np.inf)
+    assert (seen[rows] > 4).mean() > 0.3
+    for group in (rows[seen[rows] < 1], rows[(seen[rows] > 3) & (seen[rows] < 5)]):
+        assert is_rare[group].mean() == pytest.approx(0.2, abs=0.015)
+
+
+def test_the_dust_map_follows_open_clusters(folder):
+    clusters = reddened_clusters(folder).query("distance < 2000")
+    known = {name: clusters[name].to_numpy("f") for name in ("ra", "dec")}
+    known["log_distance_guess"] = np.log10(clusters["distance"].to_numpy("f"))
+    av = Block(load_model().predictor.stack, len(clusters), known)["dust_profile"][0]
+    assert np.median(np.abs(av - clusters["av"])) < 0.25
 
 
 def test_a_network_learns_quantiles():

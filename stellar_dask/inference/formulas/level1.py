@@ -6,6 +6,7 @@ member's departure from the network, in dex. A region with no measured stars has
 weights, and keeps the network's answer.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -31,6 +32,7 @@ from stellar_dask.inference.stack.block import Block, formula
 
 # The regions of `hr_shares` that follow the dwarfs'.
 RED_GIANTS, OTHER_GIANTS, WHITE_DWARFS = 10, 11, 12
+REGIONS = 15  # Of `shares`.
 _STARS_IN_CACHE = 256
 
 
@@ -99,6 +101,25 @@ def hr_shares(
     shares[RED_GIANTS] = giant * is_light * ramp(log_radius, *seismic_log_radius)
     shares[OTHER_GIANTS] = giant - shares[RED_GIANTS]
     shares[WHITE_DWARFS] = remnant
+    return shares
+
+
+@formula
+def shares(
+    s: Block, *, metal_poor: Span = (-0.6, -1.0), distance_error: Span = (0.13, 0.07)
+) -> Floats:
+    """The regions of `hr_shares`, then metal-poor dwarfs and metal-poor giants.
+
+    The measured stars have good distances, so level 1 fades out for poor ones.
+    """
+    regions, is_poor = s["hr_shares"], ramp(s.head("feh")[0], *metal_poor)
+    is_poor = is_poor * (1 - regions[WHITE_DWARFS])
+    giants = regions[RED_GIANTS] + regions[OTHER_GIANTS]
+    shares = np.vstack(
+        [regions * (1 - is_poor), is_poor * (1 - giants), is_poor * giants]
+    )
+    if s["uses_photometry"]:
+        shares *= ramp(s["distance_guess"].error, *distance_error)
     return shares
 
 
@@ -199,6 +220,40 @@ def gravity_log_mass(s: Block) -> Values:
 def gravity_term(s: Block) -> Values:
     departure = _departure(s, s["gravity_log_mass"] - s["hr_position"][0])
     return np.asarray(departure * s["gravity_weight"] * s["usual_weight"])
+
+
+@formula
+def kernel_weight(
+    s: Block,
+    *,
+    logg_error: Span = (0.045, 0.03),
+    luminosity_error: Span = (0.02, 0.04),
+    logg: Sequence[Span] = ((3, 3.3), (5, 4.7)),
+    teff: Sequence[Span] = ((3500, 4500), (13000, 10000)),
+    feh: Span = (-1.6, -1.1),
+    discord_dex: Span = (0.9, 0.6),
+) -> Values:
+    """For stars like the kernel's own, with a gravity more precise than their L."""
+    if s.input_set != "luminosity":
+        return np.zeros((), np.float32)
+    discord = np.abs(s["gravity_log_mass"] - s["hr_position"][0])
+    factors = (
+        ramp(s.error("logg"), *logg_error),
+        ramp(s.error("luminosity"), *luminosity_error),
+        *(ramp(s["logg"], *edge) for edge in logg),
+        *(ramp(s["teff"], *edge) for edge in teff),
+        ramp(s["feh"], *feh),
+        ramp(discord, *discord_dex),
+    )
+    return np.asarray(math.prod(factors))
+
+
+@formula
+def track_log_mass(s: Block, *, logg_error: float = 0.008) -> Values:
+    """By the gravity network, from Teff, [Fe/H] and a log g taken as precise."""
+    precise = s.afresh("gravity", logg_error=np.array(logg_error, np.float32))
+    outputs = s.stack.network("gravity/general")(precise["features"])
+    return choose(s["kernel_weight"] > 0, outputs[0], 0)
 
 
 @formula

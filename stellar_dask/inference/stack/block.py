@@ -96,10 +96,10 @@ class Block:
         parent, rows = self.origin
         whole = parent.values.get(name)
         whole = parent._inherited(name) if whole is None else whole
-        if not isinstance(whole, np.ndarray):
+        if not isinstance(whole, np.ndarray | np.generic):
             return None
         if not whole.ndim:
-            return whole
+            return np.asarray(whole)
         return whole[..., rows] if isinstance(rows, slice) else whole.take(rows, -1)
 
     def work_out(self, *names: str) -> None:

@@ -14,6 +14,8 @@ from stellar_dask.training.sources import source_path
 COLOUR_RANGE = (-1.0, 8.0)
 LOG_TEFF_RANGE = (2.4, 5.3)
 LOG_RADIUS_RANGE = (-2.8, 3.6)
+INFRARED_COLOURS = ("g_j", "g_h", "g_ks")
+COLOURS = ("colour", *INFRARED_COLOURS)  # The first is BP - RP.
 SUN_BOLOMETRIC_MAG = 4.74
 _JUPITER_MASS, _JUPITER_RADIUS = 9.546e-4, 0.10276  # In solar units.
 
@@ -32,11 +34,17 @@ def parsec(folder: Path) -> pd.DataFrame:
         "GAIAEDR3_GMAG": "absolute_g",
         "GAIAEDR3_GBPMAG": "bp",
         "GAIAEDR3_GRPMAG": "rp",
+        "TMASS_JMAG": "j",
+        "TMASS_HMAG": "h",
+        "TMASS_KSMAG": "ks",
     }
     table = fits.getdata(source_path("parsec", folder), 1)
     points = pd.DataFrame(
         {ours: table[name].astype(float) for name, ours in names.items()}
     )
+    points["colour"] = points["bp"] - points["rp"]
+    for name in INFRARED_COLOURS:
+        points[name] = points["absolute_g"] - points[name.removeprefix("g_")]
     # Wolf-Rayet stars and the cores of planetary nebulae are beyond the model.
     return points.query(
         "phase <= 8 and log_luminosity > -9 and initial_mass <= 120 and log_teff < 4.75"
@@ -58,6 +66,9 @@ def mean_dwarfs(folder: Path) -> pd.DataFrame:
             "log_mass": np.log10(table["Msun"]),
             "colour": table["Bp-Rp"],
             "absolute_g": table["M_G"],
+            "g_j": table["M_G"] - table["M_J"],
+            "g_h": table["M_G"] - table["M_Ks"] - table["H-Ks"],
+            "g_ks": table["M_G"] - table["M_Ks"],
         }
     )
 
@@ -73,11 +84,13 @@ def bolometric_corrections(folder: Path) -> pd.DataFrame:
 
 
 def colour_temperature(folder: Path) -> np.ndarray:
-    """Casagrande's 15 coefficients for BP-RP."""
+    """Casagrande's 15 coefficients for each of `COLOURS`."""
     table = pd.read_csv(
         source_path("colour_temperature", folder), sep="\t", index_col=0
     )
-    return np.array(table.loc["(BP-RP)", "a0":"a14"], float)
+    return np.array(
+        table.loc[["(BP-RP)", "(G-J)", "(G-H)", "(G-Ks)"], "a0":"a14"], float
+    )
 
 
 def extinction_law(folder: Path) -> pd.DataFrame:
@@ -97,6 +110,10 @@ def cooling_grid(name: str, folder: Path) -> pd.DataFrame:
             "log_radius": 0.5 * (log_mass + SUN_LOGG - logg),
             "absolute_g": table[38],
             "colour": table[39] - table[40],
+            **{
+                name: table[38] - table[10 + n]
+                for n, name in enumerate(INFRARED_COLOURS)
+            },
         }
     )
 

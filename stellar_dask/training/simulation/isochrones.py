@@ -21,6 +21,7 @@ _STAGES = (
 )
 _QUANTITIES = ("log_initial_mass", "log_mass", "log_luminosity", "log_teff")
 MAIN_SEQUENCE_POINTS = _STAGES[0][1]
+HELIUM_BURNING_POINTS = range(220, 270)
 
 # Settling lowers a dwarf's surface [Fe/H] under the birth value that labels the grid.
 SETTLING_DEX = 0.06
@@ -67,11 +68,15 @@ class Isochrones:
 
 
 def stars_per_interval(isochrones: Values) -> Values:
-    """How many stars lie between neighbouring points, by Kroupa's mass function."""
+    """The share of all stars born that lies between neighbouring points.
+
+    The mass function is Kroupa's, from 0.09 solar masses.
+    """
     log_mass = isochrones[..., 0]
     ratio = 10 ** (0.5 * (log_mass[:, 1:] + log_mass[:, :-1])) / 0.5
     per_dex = ratio ** np.where(ratio < 1, -0.3, -1.3)
-    return np.asarray(per_dex * np.fmax(np.diff(log_mass), 0))
+    total = ((0.18**-0.3 - 1) / 0.3 + 1 / 1.3) / np.log(10)
+    return np.asarray(per_dex * np.fmax(np.diff(log_mass), 0) / total)
 
 
 def _bracket(axis: Values, values: Values) -> tuple[Values, Values]:

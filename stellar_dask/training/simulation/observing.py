@@ -1,229 +1,487 @@
-"""Simulated stars as a catalogue would list them: placed, dimmed, blended and noisy."""
+"""Placed stars as a catalogue lists them: blended, dimmed, noisy and incomplete."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from astropy.coordinates import SkyCoord
 
 from stellar_dask.inference.arrays import LN_10, Values, ramp
-from stellar_dask.inference.physics import SUN_LOGG, log_luminosity_of, logg_of
+from stellar_dask.inference.formulas.astrometry import KM_S_PER_MAS_YR_KPC
+from stellar_dask.inference.formulas.photometry import INFRARED
+from stellar_dask.inference.physics import SUN_LOG_DENSITY, log_luminosity_of, logg_of
+from stellar_dask.inference.stack.block import Block
 from stellar_dask.inputs import INPUTS
-from stellar_dask.training.simulation.physics import Physics, Rng
+from stellar_dask.schema import StarType
+from stellar_dask.training.simulation.galaxy import FAINTEST_G, Galaxy
+from stellar_dask.training.simulation.grids import COLOURS, INFRARED_COLOURS
+from stellar_dask.training.simulation.physics import Physics, Rng, SpecialCase
+from stellar_dask.training.simulation.satellites import local_axes
 
 Columns = dict[str, Values]
 
-_BUBBLE_AV_PER_PC = 2e-4
-_UNRESOLVED_BINARIES = 0.22
 # Gaia lists no BP much fainter than this: weak transits are dropped from the mean.
-_BP_FLOOR_MAG = 21.3
+_BP_FLOOR_MAG = 21.9
+_RESOLVED_ARCSEC = 0.6
+_FAINTEST_2MASS = (16.6, 15.9, 15.3)
+# False astrometric solutions are drawn this often, and weighted down.
+_SPURIOUS_DRAWN = 0.03
+
+# How often each input is hidden from each input set's network.
+_GAIA_HIDDEN = {
+    "ra": 0.15,
+    "pmra": 0.3,
+    "ruwe": 0.35,
+    "phot_bp_rp_excess_factor": 0.45,
+    "ag_gspphot": 0.55,
+}
+HIDDEN: dict[str, Mapping[str, float]] = {
+    "photometry": _GAIA_HIDDEN,
+    "prior": _GAIA_HIDDEN
+    | {"ra": 0, "pmra": 0.15, "ruwe": 0.25, "phot_bp_rp_excess_factor": 0.3},
+    "spectrum": _GAIA_HIDDEN
+    | {
+        "pmra": 0.4,
+        "ag_gspphot": 0.75,
+        "bp_rp": 0.08,
+        "teff": 0.45,
+        "feh": 0.45,
+        "logg": 0.65,
+        "av": 0.6,
+        "distance": 0.68,
+        "ks_m": 0.55,
+    },
+    "luminosity": {"feh": 0.35, "logg": 0.5, "av": 0.7},
+    "gravity": {"feh": 0.25, "av": 0.7},
+}
 
 
-def placed(physics: Physics, stars: pd.DataFrame, rng: Rng) -> pd.DataFrame:
-    """Stars in the Galaxy, with dust and companions, and their light at Gaia."""
-    # Gaia's parallaxes reach a few kpc, and the faintest stars only a few pc.
-    farthest = np.clip(
-        10 ** (0.2 * (20.9 - stars["absolute_g"].to_numpy()) + 1), 5, 9000
-    )
-    nearest = np.clip(
-        10 ** (0.2 * (1.5 - stars["absolute_g"].to_numpy()) + 1), 1.3, 150
-    )
-    distance = nearest * (farthest / nearest) ** rng.beta(1.7, 1, len(stars))
-    # At a given distance, a population is as common as its mean density there.
-    height = stars["scale_height_pc"].to_numpy()
-    within = -np.expm1(-distance / height)
-    odds = within / -np.expm1(-distance / 150)
-    kept = np.flatnonzero(rng.random(len(stars)) < odds)
-    stars, distance, size = (
-        stars.iloc[kept].reset_index(drop=True),
-        distance[kept],
-        len(kept),
-    )
-    sine = -height[kept] * np.log1p(-rng.random(size) * within[kept]) / distance
+@dataclass(frozen=True)
+class Observed:
+    """A catalogue, the truth behind it by head, and each row's weight."""
 
-    scatter = np.interp(sine, [0, 0.2], [0.6, 0.45])
-    av = _layer_av(distance, sine) * np.exp(scatter * _heavy_tailed(size, rng))
-    av += _BUBBLE_AV_PER_PC * np.fmin(distance, 60) * rng.lognormal(0, 0.6, size)
-    # The largest cool stars make dust of their own.
-    av += ramp(stars["log_radius"].to_numpy(), 2.1, 2.8) * rng.exponential(1, size)
-    # Clouds that no smooth layer foresees.
-    av += (rng.random(size) < 0.01 * ramp(distance, 100, 200)) * rng.exponential(
-        2, size
-    )
-    av = np.fmin(av, 12)
-    ag, excess = physics.atmospheres.reddening(stars["log_teff"].to_numpy(), av)
-    absolute_g, colour, has_companion = _with_companions(physics, stars, rng)
-    sky = SkyCoord(
-        rng.uniform(0, 2 * np.pi, size), np.arcsin(sine), unit="rad", frame="galactic"
-    ).icrs
-    return stars.assign(
-        ra=sky.ra.deg,
-        dec=sky.dec.deg,
-        distance_pc=distance,
-        av=av,
-        ag=ag,
-        g_mag=absolute_g + 5 * np.log10(distance) - 5 + ag,
-        # The law itself varies from cloud to cloud.
-        bp_rp=colour + excess * rng.normal(1, 0.05, size),
-        has_companion=has_companion,
-    )
+    inputs: Columns
+    truth: Columns
+    weight: Values
 
 
-def catalogue(input_set: str, stars: pd.DataFrame, rng: Rng) -> Columns:
-    """Input columns for placed stars, with optional inputs hidden at random."""
-    size = len(stars)
-    if input_set == "photometry":
-        columns = _gaia(stars, 0.2, rng)
-    elif input_set == "spectrum":
-        columns = _gaia(stars, 0.5, rng) | _spectrum(stars, rng)
-        _hide(columns, "bp_rp", rng.random(size) < 0.15)
-        _hide(columns, "teff", rng.random(size) < 0.15)
-        # A temperature is believed over a colour that contradicts it.
-        is_wrong = (rng.random(size) < 0.04) & ~np.isnan(columns["teff"])
-        columns["bp_rp"] += is_wrong * rng.normal(0, 0.8, size)
+def observe(
+    galaxy: Galaxy,
+    stars: pd.DataFrame,
+    hidden: Mapping[str, float],
+    rng: Rng,
+    *,
+    is_dr3: bool = False,
+) -> Observed:
+    """The inputs named in `hidden`, each lacking that often; and Gaia's, if `ra` is.
+
+    Parallaxes have no zero point. Unless `is_dr3`, some come from poorer surveys.
+    """
+    size, star = len(stars), {name: stars[name].to_numpy() for name in stars}
+    truth, weight = _truth(star, rng), star["weight"].astype(float)
+    truth["ag"], excess = galaxy.physics.atmospheres.reddening(
+        star["log_teff"], np.fmin(star["av"], 14)
+    )
+    columns = _spectrum(star, truth, hidden, rng)
+    if "ra" in hidden:
+        light = _with_companions(galaxy.physics, star, rng)
+        columns |= _gaia_photometry(star, light, truth["ag"], excess, rng)
+        is_spurious, share = _spurious(star, columns["phot_g_mean_mag"], rng)
+        columns |= _astrometry(
+            galaxy, star, columns, light["wobbles"], is_spurious, is_dr3, rng
+        )
+        columns |= _flux_excess(galaxy, star, columns, is_spurious, rng)
+        columns |= _gspphot(star, truth, rng)
+        if "ks_m" in hidden:
+            columns |= _infrared(galaxy, star, light, rng)
+            _mix_up_colours(columns, rng)
+        truth["is_spurious"] = is_spurious & (
+            columns["parallax"] * star["distance_kpc"] > 2
+        )
+        weight *= share * _completeness(star, columns["phot_g_mean_mag"])
     else:
-        columns = _spectrum(stars, rng)
-    if input_set == "luminosity":
-        log_teff = stars["log_teff"].to_numpy()
-        log_luminosity = log_luminosity_of(stars["log_radius"].to_numpy(), log_teff)
-        columns |= _measured("luminosity", 10**log_luminosity, 0.01, rng)
-    if input_set != "photometry":
-        _hide(columns, "feh", rng.random(size) < 0.35)
-    if input_set in ("spectrum", "luminosity"):
-        _hide(columns, "logg", rng.random(size) < 0.5)
-    return {name: values.astype(np.float32) for name, values in columns.items()}
+        truth["log_distance"] = np.full(size, np.nan)
+    for name, share_hidden in hidden.items():
+        is_hidden = rng.random(size) < share_hidden
+        if name == "distance":
+            is_hidden = (is_hidden & ~star["needs_distance"]) | (
+                star["special_case"] == SpecialCase.QUASAR
+            )
+            _hide(columns, "parallax", ~is_hidden & (rng.random(size) < 0.5))
+        for each in {"ks_m": INFRARED, "ag_gspphot": (name, "teff_gspphot")}.get(
+            name, [name]
+        ):
+            _hide(columns, each, is_hidden)
+    if "distance" not in hidden:
+        weight *= ~star["needs_distance"]
+    for head in truth.keys() - {"is_unreal"}:
+        is_no_star = star["special_case"] == SpecialCase.UNREAL
+        if head != "is_extragalactic":
+            is_no_star |= star["special_case"] == SpecialCase.QUASAR
+        _hide(truth, head, is_no_star)
+    return Observed(
+        {n: values.astype("f") for n, values in columns.items()}, truth, weight
+    )
 
 
-def _with_companions(
-    physics: Physics, stars: pd.DataFrame, rng: Rng
-) -> tuple[Values, Values, Values]:
-    """Absolute G and colour with a fainter dwarf's light added to some dwarfs."""
-    size = len(stars)
-    log_mass, log_teff = stars["log_mass"].to_numpy(), stars["log_teff"].to_numpy()
-    logg = logg_of(log_mass, stars["log_radius"].to_numpy())
-    has_companion = rng.random(size) < _UNRESOLVED_BINARIES
-    mean = physics.dwarfs.dropna(subset=["log_mass", "absolute_g", "colour"])
-    companion = log_mass + np.log10(np.fmin(rng.uniform(0.1, 1.05, size), 1))
-    fainter, redder = (
+def _truth(star: Columns, rng: Rng) -> Columns:
+    """With the errors of the temperature scale and the bolometric corrections.
+
+    The photometry follows the models, and the real star departs from them.
+    """
+    size, kind, case = len(star["feh"]), star["star_type"], star["special_case"]
+    unsure = np.interp(
+        star["log_teff"], [3.56, 3.64, 3.9, 4.2], [0.009, 0.003, 0.003, 0.008]
+    )
+    is_remnant = kind == StarType.WHITE_DWARF
+    warmer = rng.normal(0, np.where(is_remnant, 0.002, unsure))
+    log_teff, log_radius = star["log_teff"] + warmer, star["log_radius"] - 2 * warmer
+    log_radius += rng.normal(0, 0.003, size)
+    log_mass = star["log_mass"] + is_remnant * (2 * warmer + rng.normal(0, 0.006, size))
+    has_age = (
+        ~is_remnant & (kind != StarType.BROWN_DWARF) & (case != SpecialCase.STRIPPED)
+    )
+    return {
+        "log_mass": log_mass,
+        "log_radius": log_radius,
+        "log_teff": log_teff,
+        "log_luminosity": log_luminosity_of(log_radius, log_teff),
+        "log_distance": np.log10(star["distance_kpc"]) + 3,
+        "logg": logg_of(log_mass, log_radius),
+        "log_density": SUN_LOG_DENSITY + log_mass - 3 * log_radius,
+        "log_age": np.where(
+            has_age, np.log10(star["age_gyr"]) + rng.normal(0, 0.025, size), np.nan
+        ),
+        "feh": star["feh"],
+        "star_type": kind,
+        "is_young": case == SpecialCase.YOUNG,
+        "is_stripped": case == SpecialCase.STRIPPED,
+        "is_spurious": np.zeros(size, bool),
+        "is_extragalactic": star["is_extragalactic"],
+        "is_unreal": case == SpecialCase.UNREAL,
+    }
+
+
+def _with_companions(physics: Physics, star: Columns, rng: Rng) -> Columns:
+    """Absolute G and colours, with the light of any companion that Gaia cannot part."""
+    log_mass, log_teff, size = star["log_mass"], star["log_teff"], len(star["feh"])
+    logg, distance_pc = (
+        logg_of(log_mass, star["log_radius"]),
+        1000 * star["distance_kpc"],
+    )
+    masses = np.log10([0.1, 0.4, 1, 2.5, 10])
+    is_double = rng.random(size) < np.interp(
+        log_mass, masses, [0.18, 0.28, 0.44, 0.55, 0.8]
+    )
+    log_au = rng.normal(np.interp(log_mass, masses, [0.6, 1, 1.6, 1.6, 1]), 1.3)
+    is_double &= (10**log_au < _RESOLVED_ARCSEC * distance_pc) & (logg < 5.6)
+    # Close pairs favour twins, and heavy stars light companions.
+    ratio = 0.1 + 0.9 * rng.random(size) ** np.interp(
+        log_mass, masses, [0.5, 0.9, 1.2, 1.7, 1.7]
+    )
+    ratio = np.where(
+        (log_au < 1) & (rng.random(size) < 0.1), rng.uniform(0.93, 1, size), ratio
+    )
+    companion = log_mass + np.log10(ratio)
+    mean = physics.dwarfs.dropna(subset=["log_mass", "absolute_g", *COLOURS])
+    fainter, *redder = (
         np.interp(companion, mean["log_mass"], mean[name])
         - np.interp(log_mass, mean["log_mass"], mean[name])
-        for name in ("absolute_g", "colour")
+        for name in ("absolute_g", *COLOURS)
     )
     # The mean sequence gives no contrast beyond its ends.
-    fainter = np.fmax(fainter, 6 * (log_mass - companion))
-    light = 10 ** (-0.4 * fainter) * (has_companion & (logg > 3.6) & (logg < 5.6))
-    blue, red = (light * 10 ** (-0.4 * share * redder) for share in (0.6, -0.4))
-    # Model atmospheres err most for cool stars, and cool giants also pulsate.
-    misfit = np.interp(log_teff, [3.45, 3.55, 3.62], [0.12, 0.04, 0.008])
-    misfit *= np.interp(logg, [0, 1, 2], [6, 2.5, 1])
-    absolute_g = stars["absolute_g"].to_numpy() - 2.5 * np.log10(1 + light)
-    colour = stars["colour"].to_numpy() + 2.5 * np.log10((1 + red) / (1 + blue))
-    error = rng.normal(0, misfit)
-    return (
-        absolute_g + 0.7 * error + rng.normal(0, 0.015, size),
-        colour + error,
-        has_companion,
+    fainter = np.fmax(fainter, 6 * (log_mass - companion)) + 2.5 * np.fmax(
+        4.2 - logg, 0
     )
+    light = 10 ** (-0.4 * fainter) * is_double * (logg > 3.3)
 
+    def added(relative_mag: Values | float) -> Values:
+        return np.asarray(-2.5 * np.log10(1 + light * 10 ** (0.4 * relative_mag)))
 
-def _gaia(stars: pd.DataFrame, share_with_av: float, rng: Rng) -> Columns:
-    size, g_mag, av = len(stars), stars["g_mag"].to_numpy(), stars["av"].to_numpy()
-    saturation = ramp(g_mag, 5, 2)
-    gspphot_av = av + (0.15 + 0.12 * av) * _heavy_tailed(size, rng, 3)
-    teff = 10 ** stars["log_teff"].to_numpy()
-    columns = {
-        "ra": stars["ra"].to_numpy().copy(),
-        "dec": stars["dec"].to_numpy(),
-        "phot_g_mean_mag": g_mag + rng.normal(0, 0.003 + 0.06 * saturation),
-        "bp_rp": _colour(g_mag, stars["bp_rp"].to_numpy(), rng)
-        + rng.normal(0, 0.06 * saturation),
-        "ag_gspphot": np.fmax(gspphot_av, 0) * stars["ag"].to_numpy() / av,
-        "teff_gspphot": teff * np.exp(0.04 * _heavy_tailed(size, rng)),
-        **_astrometry(stars, rng),
-        **_measured("av", av, 0.02, rng),
+    # Model atmospheres err most for cool stars, and cool giants also pulsate.
+    misfit = np.interp(
+        log_teff, [3.45, 3.55, 3.62, 3.9, 4.1], [0.1, 0.035, 0.007, 0.007, 0.018]
+    )
+    error = rng.normal(0, misfit * np.interp(logg, [0, 1, 2], [6, 2.5, 1]))
+    error *= np.where(logg > 6, 0.007 / misfit, 1)
+    found = {
+        "absolute_g": star["absolute_g"]
+        + added(0)
+        + 0.7 * error
+        + rng.normal(0, 0.012, size),
+        "colour": star["colour"]
+        + added(-0.6 * redder[0])
+        - added(0.4 * redder[0])
+        + error,
     }
-    columns["av"] = np.fmax(columns["av"] + 0.08 * av * rng.normal(size=size), 0)
-    _hide(columns, "av", rng.random(size) > share_with_av)
-    _hide(columns, "ra", rng.random(size) < 0.2)
-    # GSP-Phot's temperature matters to the networks only as the extinction it implies,
-    # which `ag_gspphot` stands for here, or where there is no colour.
-    lacks_gspphot = rng.random(size) < 0.55
-    _hide(columns, "ag_gspphot", lacks_gspphot)
-    _hide(columns, "teff_gspphot", lacks_gspphot)
-    return columns
+    for name, own in zip(INFRARED_COLOURS, redder[1:], strict=True):
+        found[name] = star[name] + added(0) - added(own) + 0.7 * error
+    # Gaia sees the wobble of an orbit of a few years, if it is near enough.
+    wobble_mas = 200 * 10 ** (-np.abs(log_au - 0.4)) / distance_pc * (1.05 - light)
+    return found | {"wobbles": wobble_mas * is_double}
 
 
-def _colour(g_mag: Values, colour: Values, rng: Rng) -> Values:
-    size = len(g_mag)
+def _gaia_photometry(
+    star: Columns, light: Columns, ag: Values, excess: Values, rng: Rng
+) -> Columns:
+    size = len(ag)
+    g_mag = (
+        light["absolute_g"]
+        + 5 * np.log10(star["distance_kpc"])
+        + 10
+        + ag
+        + 0.6 * np.fmax(star["av"] - 14, 0)
+    )
+    colour = light["colour"] + excess * rng.normal(1, 0.05, size)  # The law varies.
     rp = g_mag - np.interp(
         colour, [-0.5, 0, 1, 2, 3, 5], [-0.3, 0, 0.57, 0.97, 1.25, 1.6]
     )
-    too_faint = np.clip(rp + colour - rng.normal(_BP_FLOOR_MAG, 0.5, size), -20, 20)
+    too_faint = np.clip(rp + colour - rng.normal(_BP_FLOOR_MAG, 0.55, size), -20, 20)
     bias = 1.25 * np.log10(1 + 10 ** (0.8 * too_faint))
-    noise = 0.004 + 0.07 * 10 ** (0.35 * (np.fmin(g_mag, 22) - 20))
-    return np.asarray(colour - bias + noise * _heavy_tailed(size, rng))
-
-
-def _astrometry(stars: pd.DataFrame, rng: Rng) -> Columns:
-    size, distance = len(stars), stars["distance_pc"].to_numpy()
-    wobbles = rng.random(size) < np.where(
-        stars["has_companion"], 0.5 * ramp(np.log10(distance), 3.5, 2), 0.03
+    saturation = 0.06 * ramp(g_mag, 5, 2)
+    noise = (
+        0.004
+        + saturation
+        + 0.08 * 10 ** (0.35 * (np.fmin(g_mag + 0.3 * (colour - 1.3), 22) - 20))
     )
-    ruwe = np.where(
-        wobbles, 1.2 + rng.exponential(1.5, size), rng.normal(1.02, 0.06, size)
-    )
-    error = 0.02 + 0.5 * 10 ** (0.33 * (stars["g_mag"].to_numpy() - 20))
-    error *= np.exp(rng.normal(-0.1, 0.4, size))
-    # Some parallaxes come from other surveys, or from poor fits.
-    is_poor = rng.random(size) < 0.15
-    error = np.where(is_poor, 1000 / distance * rng.uniform(0, 0.2, size), error)
-    scatter = np.hypot(error * np.clip(ruwe / 1.4, 1, 3), 0.01)
-    columns = {
-        "parallax": rng.normal(1000 / distance, scatter),
-        "parallax_error": error,
-        "ruwe": ruwe,
-        **_measured("distance", distance, 0.005, rng),
+    return {
+        "ra": star["ra"],
+        "dec": star["dec"],
+        "phot_g_mean_mag": g_mag + rng.normal(0, 0.003 + saturation),
+        "bp_rp": colour - bias + noise * _heavy_tailed(size, rng, 4),
     }
-    _hide(columns, "ruwe", rng.random(size) < 0.4)
-    _hide(columns, "distance", rng.random(size) < 0.88)
+
+
+def _crowding(star: Columns) -> Values:
+    """From 0 in empty fields to 1 towards the bulge and in the satellites."""
+    in_plane = np.exp(-np.abs(star["z"]) / 0.15) * (
+        0.25 + 0.75 * ramp(star["x"], 0.3, 1)
+    )
+    return np.asarray(np.fmax(in_plane, 0.6 * (star["population"] > 3)))
+
+
+def _completeness(star: Columns, g_mag: Values) -> Values:
+    """The share of sources with a parallax and a colour."""
+    return np.asarray(
+        ramp(g_mag + 1.3 * _crowding(star) ** 2, FAINTEST_G + 0.1, FAINTEST_G - 0.6)
+        + 0.02 * (g_mag < FAINTEST_G + 0.5)
+    )
+
+
+def _spurious(star: Columns, g_mag: Values, rng: Rng) -> tuple[Values, Values]:
+    """Which astrometric solutions are false, and what that does to the row's weight."""
+    chance = (2e-4 + 0.008 * _crowding(star) ** 2) * (0.03 + ramp(g_mag, 16, 20))
+    is_spurious = rng.random(len(g_mag)) < _SPURIOUS_DRAWN
+    return is_spurious, np.where(
+        is_spurious, chance / _SPURIOUS_DRAWN, 1 / (1 - _SPURIOUS_DRAWN)
+    )
+
+
+def _astrometry(
+    galaxy: Galaxy,
+    star: Columns,
+    columns: Columns,
+    wobble_mas: Values,
+    is_spurious: Values,
+    is_dr3: bool,
+    rng: Rng,
+) -> Columns:
+    size, g_mag = len(wobble_mas), columns["phot_g_mean_mag"]
+    usual = Block(galaxy.stack, size, {"phot_g_mean_mag": g_mag})[
+        "typical_parallax_error"
+    ]
+    usual = usual * 10 ** (0.2 * np.fmax(g_mag - 20, 0) + 0.2 * np.fmax(6 - g_mag, 0))
+    ruwe = np.hypot(
+        rng.normal(1.01, 0.055, size),
+        wobble_mas * rng.random(size) / (0.15 + 5 * usual),
+    )
+    is_disturbed = is_spurious | (rng.random(size) < 0.03 + 0.1 * _crowding(star))
+    ruwe += is_disturbed * rng.exponential(0.6, size)
+    error = (
+        usual
+        * np.exp(rng.normal(-0.08 + 0.35 * _crowding(star), 0.3))
+        * np.fmin(ruwe, 12)
+    )
+    error *= np.where(is_spurious, 1.5, 1)
+    motion_error = error * np.exp(rng.normal(0, 0.17, (2, size)))
+    if not is_dr3:
+        fate = rng.random(size)
+        error = error * np.where(fate < 0.15, np.exp(rng.exponential(0.7, size)), 1)
+        error = np.where(fate > 0.95, 10 ** rng.uniform(-2.3, 1, size), error)
+        motion_error *= np.where(fate < 0.06, 2, 1)
+    known = {"phot_g_mean_mag": g_mag, "ruwe": ruwe, "parallax_error": error}
+    block = Block(galaxy.stack, size, known)
+    misses = 0.93 * _heavy_tailed((3, size), rng, 14)
+    misses += (
+        is_spurious
+        * rng.choice([-1, 1], (3, size))
+        * rng.lognormal(1.5, 0.55, (3, size))
+    )
+    _, east, north = local_axes(star["ra"], star["dec"])
+    motion = np.array([star[axis] for axis in "uvw"]) / (
+        KM_S_PER_MAS_YR_KPC * star["distance_kpc"]
+    )
+    scatter = np.hypot(motion_error * block["error_inflation"], 0.025)
+    return known | {
+        "parallax": 1 / star["distance_kpc"] + misses[0] * block["true_parallax_error"],
+        "pmra": (motion * east).sum(axis=0) + misses[1] * scatter[0],
+        "pmdec": (motion * north).sum(axis=0) + misses[2] * scatter[1],
+        "pmra_error": motion_error[0],
+        "pmdec_error": motion_error[1],
+    }
+
+
+def _flux_excess(
+    galaxy: Galaxy, star: Columns, columns: Columns, is_spurious: Values, rng: Rng
+) -> Columns:
+    """A neighbour's or a galaxy's light adds to BP and RP, and moves the colour."""
+    size, g_mag = len(is_spurious), np.clip(columns["phot_g_mean_mag"], 4, 21.5)
+    faintness = 0.08 + ramp(g_mag, 14, 20.5) ** 2
+    is_quasar = star["special_case"] == SpecialCase.QUASAR
+    is_extended = is_quasar & (rng.random(size) < ramp(star["colour"], 0.4, 1.3))
+    is_blended = (
+        rng.random(size)
+        < (0.08 + 0.5 * _crowding(star)) * faintness + 0.8 * is_spurious
+    )
+    blend = (
+        0.3 * is_blended * faintness
+        + 0.4 * is_spurious
+        + 0.6 * is_extended
+        + 0.08 * is_quasar
+    ) * rng.exponential(1, size)
+    colour = columns["bp_rp"]
+    colour = colour + ~is_quasar * blend / (1.3 + blend) * (
+        rng.normal(1.3 + 0.25 * np.fmin(star["av"], 5), 0.45) - colour
+    )
+    scatter = (
+        0.008
+        + 8.8e-12 * g_mag**7.618
+        + 0.02 * np.fmax(colour - 2, 0)
+        + 0.03 * (g_mag < 5)
+    )
+    usual = Block(galaxy.stack, size, {"bp_rp": colour})["usual_flux_excess"]
+    return {
+        "bp_rp": colour,
+        "phot_bp_rp_excess_factor": usual
+        + blend
+        + scatter * _heavy_tailed(size, rng, 4),
+    }
+
+
+def _gspphot(star: Columns, truth: Columns, rng: Rng) -> Columns:
+    """Its temperature matters only where there is no colour."""
+    av, size = star["av"], len(star["av"])
+    own_av = np.fmax(av + (0.25 + 0.17 * av) * _heavy_tailed(size, rng, 3), 0)
+    return {
+        "ag_gspphot": own_av * truth["ag"] / (av + 1e-6),
+        "teff_gspphot": 10 ** truth["log_teff"]
+        * np.exp(0.04 * _heavy_tailed(size, rng)),
+    }
+
+
+def _infrared(galaxy: Galaxy, star: Columns, light: Columns, rng: Rng) -> Columns:
+    size = len(star["av"])
+    columns: Columns = {}
+    undimmed = light["absolute_g"] + 5 * np.log10(star["distance_kpc"]) + 10
+    # Another star's light, or a disc's.
+    is_odd = rng.random(size) < 0.03 + 0.4 * (star["age_gyr"] < 0.005)
+    shared = rng.normal(0, 0.015, size) - is_odd * rng.exponential(0.4, size)
+    ratios = galaxy.stack.spec.formulas["infrared"]["extinction_per_av"]
+    for (band, error_name), colour, ratio, faintest in zip(
+        INFRARED.items(), INFRARED_COLOURS, ratios, _FAINTEST_2MASS, strict=True
+    ):
+        mag = undimmed - light[colour] + ratio * star["av"] + shared
+        error = (
+            0.02 + 0.17 * 10 ** (0.35 * np.fmin(mag - faintest, 1)) + 0.22 * (mag < 4)
+        )
+        error *= np.exp(rng.normal(0, 0.35, size))
+        mag = mag + np.hypot(error, 0.018) * 0.9 * _heavy_tailed(size, rng)
+        is_listed = (mag < faintest + rng.exponential(0.5, size)) & (
+            rng.random(size) > 0.1
+        )
+        columns |= {band: np.where(is_listed, mag, np.nan), error_name: error}
     return columns
 
 
-def _spectrum(stars: pd.DataFrame, rng: Rng) -> Columns:
-    logg = SUN_LOGG + (stars["log_mass"] - 2 * stars["log_radius"]).to_numpy()
+def _mix_up_colours(columns: Columns, rng: Rng) -> None:
+    """So that a temperature is believed over a colour that contradicts it."""
+    size = len(columns["bp_rp"])
+    columns["bp_rp"] = columns["bp_rp"] + (rng.random(size) < 0.015) * rng.normal(
+        0, 0.7, size
+    )
+
+
+def _spectrum(
+    star: Columns, truth: Columns, hidden: Mapping[str, float], rng: Rng
+) -> Columns:
+    """The user's measurements, with the errors that surveys have and do not quote."""
+    if "feh" not in hidden:
+        return {}
+    size, log_teff, logg = len(star["av"]), truth["log_teff"], truth["logg"]
+    teff_floor = np.interp(
+        log_teff, [3.52, 3.64, 3.85, 4.05], [0.015, 0.008, 0.008, 0.03]
+    )
     columns = {
-        **_measured("teff", 10 ** stars["log_teff"].to_numpy(), 0.004, rng),
-        **_measured("logg", logg, 0.004, rng),
-        **_measured("feh", stars["feh"].to_numpy(), 0.03, rng),
+        **_measured("teff", 10**log_teff, teff_floor, rng),
+        **_measured(
+            "feh", star["feh"], np.interp(log_teff, [3.55, 3.65], [0.12, 0.05]), rng
+        ),
+        **_measured("av", star["av"], 0.02 + 0.08 * star["av"], rng),
     }
-    columns["logg"] = np.clip(columns["logg"], *INPUTS["logg"].possible)
+    columns["av"] = np.fmax(columns["av"], 0)
+    error = np.where(
+        rng.random(size) < 0.3,
+        10 ** rng.uniform(-3, -1.55, size),
+        _quoted_error("logg", rng, size),
+    )
+    is_seismic = rng.random(size) < np.interp(error, [0.01, 0.025], [0.95, 0])
+    floor = np.where(is_seismic, 0.004, np.interp(logg, [3.3, 3.9], [0.06, 0.14]))
+    floor += ~is_seismic * 0.1 * ramp(log_teff, 3.62, 3.55)
+    noise = np.hypot(error, floor) * 0.85 * _heavy_tailed(size, rng, 4)
+    # Many analyses of F stars' spectra find gravities that are too high.
+    is_biased = ~is_seismic & (logg > 3.5) & (rng.random(size) < 0.6)
+    noise += is_biased * np.interp(log_teff, [3.76, 3.82, 3.88, 3.95], [0, 0.3, 0.3, 0])
+    # Beside a luminosity, a gravity may simply be wrong.
+    noise += ("logg" in hidden) * (rng.random(size) < 0.02) * rng.normal(0, 1.5, size)
+    columns |= {
+        "logg": np.clip(logg + noise, *INPUTS["logg"].possible),
+        "logg_error": error,
+    }
+    if "distance" in hidden:
+        columns |= _measured("distance", 1000 * star["distance_kpc"], 0.005, rng)
+    elif "logg" in hidden:
+        columns |= _measured("luminosity", 10 ** truth["log_luminosity"], 0.01, rng)
     return columns
 
 
-def _measured(name: str, truth: Values, floor: float, rng: Rng) -> Columns:
-    """A value and its quoted error. `floor` is the error that nobody quotes."""
-    size, kind = len(truth), INPUTS[name].uncertainty
+def _quoted_error(name: str, rng: Rng, size: int) -> Values:
+    kind = INPUTS[name].uncertainty
     assert kind
-    usual = kind.typical * np.exp(rng.normal(-0.3, 0.6, size))
-    any_size = np.exp(rng.uniform(np.log(floor / 8), np.log(kind.largest), size))
-    is_any = rng.random(size) < (0.6 if name == "logg" else 0.3)
-    error = np.fmin(np.where(is_any, any_size, usual), 0.999 * kind.largest)
-    noise = np.hypot(error, floor) * 0.9 * _heavy_tailed(size, rng)
-    if not kind.is_relative:
-        return {name: truth + noise, f"{name}_error": error}
+    usual = kind.typical * np.exp(rng.normal(-0.4, 0.7, size))
+    any_size = np.exp(
+        rng.uniform(np.log(kind.typical / 30), np.log(kind.largest), size)
+    )
+    return np.fmin(
+        np.where(rng.random(size) < 0.3, any_size, usual), 0.999 * kind.largest
+    )
+
+
+def _measured(name: str, truth: Values, floor: Values | float, rng: Rng) -> Columns:
+    """A value and its quoted error. `floor` is the error that nobody quotes."""
+    kind, error = INPUTS[name].uncertainty, _quoted_error(name, rng, len(truth))
+    noise = np.hypot(error, floor) * 0.9 * _heavy_tailed(len(truth), rng)
+    if not (kind and kind.is_relative):
+        return {
+            name: np.clip(truth + noise, *INPUTS[name].possible),
+            f"{name}_error": error,
+        }
     value = truth * np.exp(np.clip(noise, -2 * LN_10, 2 * LN_10))
     return {name: value, f"{name}_error": error * value}
 
 
-def _heavy_tailed(size: int, rng: Rng, freedom: int = 6) -> Values:
+def _heavy_tailed(size: int | tuple[int, int], rng: Rng, freedom: int = 6) -> Values:
     return rng.standard_t(freedom, size)
 
 
 def _hide(columns: Columns, name: str, rows: Values) -> None:
     columns[name] = np.where(rows, np.nan, columns[name])
-
-
-def _layer_av(distance_pc: Values, sine_latitude: Values) -> Values:
-    climb = np.fmax(sine_latitude, 0.005) / 125
-    column_pc = np.exp(-60 * climb) - np.exp(-climb * np.clip(distance_pc, 60, 5000))
-    return np.asarray(
-        7e-4 * column_pc / climb * (1 + 0.6 * np.exp(-sine_latitude / 0.06))
-    )

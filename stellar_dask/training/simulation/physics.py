@@ -44,11 +44,12 @@ def physical_type(log_mass: Values, log_radius: Values, log_teff: Values) -> Val
     return np.select(list(cases.values()), list(cases), StarType.MAIN_SEQUENCE)
 
 
-class Nature(IntEnum):
-    ORDINARY = 0
+class SpecialCase(IntEnum):
+    NONE = 0
     YOUNG = 1  # Well above the main sequence, and still contracting.
     STRIPPED = 2  # A hot subdwarf.
-    UNREAL = 3  # Random numbers, from which the networks learn where no star lies.
+    QUASAR = 3  # Or a compact galaxy.
+    UNREAL = 4  # Random numbers, from which the networks learn where no star lies.
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,14 @@ def star_table(
     feh: Values,
 ) -> pd.DataFrame:
     logg = logg_of(log_mass, log_radius)
-    absolute_g, colour = physics.atmospheres.photometry(log_teff, log_radius, logg, feh)
     return pd.DataFrame(
         {
             "log_mass": log_mass,
             "log_radius": log_radius,
             "log_teff": log_teff,
             "feh": feh,
-            "absolute_g": absolute_g,
-            "colour": colour,
-            "scale_height_pc": 300.0,
-            "nature": Nature.ORDINARY.value,
+            **physics.atmospheres.photometry(log_teff, log_radius, logg, feh),
+            "special_case": SpecialCase.NONE.value,
             "star_type": physical_type(log_mass, log_radius, log_teff),
         }
     )

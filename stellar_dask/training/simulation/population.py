@@ -1,183 +1,190 @@
-"""A simulated Galaxy's stars as they are, before anyone observes them.
+"""The stars of each of the Galaxy's populations, before they are placed or observed.
 
-Stars are drawn as the mass function and the Galaxy's history would have them, then
-evened out in absolute magnitude alone. That keeps rare luminous stars in the sample
-and leaves the odds between stars of the same brightness as they were.
+Rare kinds are drawn far more often than they occur. `weight` is each row's true share
+of its population, counted in stars born above 0.09 solar masses.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import gaussian_filter1d
 
 from stellar_dask.inference.arrays import Values, ramp
-from stellar_dask.inference.physics import SUN_LOGG, log_radius_of
-from stellar_dask.training.simulation import grids
+from stellar_dask.inference.physics import log_radius_of, logg_of
+from stellar_dask.training.simulation import other_stars
 from stellar_dask.training.simulation.isochrones import (
+    HELIUM_BURNING_POINTS,
     MAIN_SEQUENCE_POINTS,
     SETTLING_DEX,
     stars_per_interval,
 )
-from stellar_dask.training.simulation.other_stars import (
-    brown_dwarfs,
-    hot_subdwarfs,
-    lightest_stars,
-    misweighed,
-    unreal,
-    white_dwarfs,
-)
 from stellar_dask.training.simulation.physics import (
-    Nature,
     Physics,
     Rng,
+    SpecialCase,
     physical_type,
     star_table,
 )
-
-# The share of the sample wanted at each absolute G.
-_EVENED = (
-    (-11, -8, -6, -2, 0.5, 4, 7, 12, 16, 21, 28),
-    (0.002, 0.05, 0.25, 0.5, 1.3, 1.5, 1, 0.8, 0.4, 0.1, 0.02),
-)
-# Shares of the sample that are added afterwards.
-_RARE_PHASES, _NEWBORN, _STRIPPED = 0.012, 0.004, 0.005
-_UNREAL, _MISWEIGHED = 0.025, 0.01
-_WHITE_DWARFS = 0.09  # For each hydrogen-burning star above 0.09 solar masses.
+from stellar_dask.training.simulation.sampling import evened, resampled
 
 
-def population(physics: Physics, size: int, rng: Rng) -> pd.DataFrame:
-    """Stars of every kind, in random order."""
-    burning, rare = _from_isochrones(physics, size, rng)
-    parts = [
-        burning,
-        white_dwarfs(physics, size // 10, rng).assign(
-            weight=_WHITE_DWARFS / (size // 10)
+@dataclass(frozen=True)
+class Population:
+    ages_gyr: tuple[float, float]
+    feh: tuple[float, float]  # Mean and spread.
+    white_dwarfs: float = 0
+    faintest: float = 30  # In absolute G: no fainter star of it is ever seen.
+
+    @property
+    def is_forming_stars(self) -> bool:
+        return self.ages_gyr[0] == 0
+
+
+# The thin disc's metallicities are weighted again by age and place, in `galaxy`.
+POPULATIONS = {
+    "thin": Population((0, 11), (-0.05, 0.27), white_dwarfs=0.055),
+    "thick": Population((8.5, 12.8), (-0.5, 0.28), white_dwarfs=0.1),
+    "halo": Population((10.5, 13.2), (-1.5, 0.45), white_dwarfs=0.11),
+    "bulge": Population((7, 12.8), (-0.08, 0.36), faintest=8),
+    "clouds": Population((0, 12), (-0.5, 0.25), faintest=4),
+}
+# For each star born above 0.09 solar masses.
+_LIGHTEST_STARS, _BROWN_DWARFS, _HOT_SUBDWARFS = 0.06, 0.15, 1e-5
+# The share of an old population that mass transfer or a merger has made look young.
+_BLUE_STRAGGLERS = 0.004
+_MORE_MASS_LOST = 0.07
+
+
+def population(physics: Physics, name: str, size: int, rng: Rng) -> pd.DataFrame:
+    described = POPULATIONS[name]
+    generations = _generations(described, max(size // 60, 500), rng)
+    parts = [_from_isochrones(physics, described, generations, size, rng)]
+    others = (
+        (other_stars.white_dwarfs, described.white_dwarfs, 0.12),
+        (other_stars.lightest_stars, _LIGHTEST_STARS * (name == "thin"), 0.03),
+        (other_stars.brown_dwarfs, _BROWN_DWARFS * (name == "thin"), 0.06),
+        (
+            other_stars.hot_subdwarfs,
+            _HOT_SUBDWARFS * bool(described.white_dwarfs),
+            0.01,
         ),
-        lightest_stars(physics, size // 20, rng),
-        brown_dwarfs(physics, size // 10, rng),
-    ]
-    pool = pd.concat(parts, ignore_index=True)
-    weight = _evened(pool["absolute_g"].to_numpy(), pool.pop("weight").to_numpy())
-    drawn = pool.iloc[rng.choice(len(pool), size, p=weight)]
-    stars = [
-        drawn,
-        misweighed(drawn[: int(size * _MISWEIGHED)], rng),
-        rare,
-        hot_subdwarfs(physics, int(size * _STRIPPED), rng),
-        unreal(physics, int(size * _UNREAL), rng),
-    ]
-    return pd.concat(stars).sample(frac=1, random_state=rng).reset_index(drop=True)
-
-
-def _generations(count: int, rng: Rng) -> pd.DataFrame:
-    """Ages, metallicities and weights.
-
-    The parts are the thin disc, the thick disc, the halo, and a trace of young,
-    metal-poor stars like those of the Magellanic Clouds.
-    """
-    part = rng.choice(4, count, p=[0.78, 0.12, 0.04, 0.06])
-    # Young ages are drawn too often, for their massive stars, and weighted down.
-    thin_age = np.fmax(11 * rng.random(count) ** 2.5, 0.001)
-    # Star formation peaked some billions of years ago.
-    formation = 1.3 * np.exp(-0.5 * ((thin_age - 5) / 3.7) ** 2)
-    thin_weight = 2.5 * (thin_age / 11) ** 0.6 * formation
-    age_gyr = np.where(np.isin(part, (0, 3)), thin_age, rng.uniform(8.5, 13, count))
-    mean = np.choose(part, [0.04 - 0.011 * thin_age, -0.5, -1.4, -0.6])
-    spread = np.choose(part, [0.13 + 0.01 * thin_age, 0.25, 0.45, 0.25])
-    feh = np.clip(rng.normal(mean, spread), -2.5, 0.5)
-    return pd.DataFrame(
-        {
-            "log_age": np.log10(age_gyr) + 9,
-            "feh": feh,
-            # Metal-poor stars are rich in alpha elements, which count as metals.
-            "metallicity": feh + SETTLING_DEX + 0.25 * ramp(feh, -0.2, -0.9),
-            "scale_height_pc": np.choose(
-                part, [45 + 75 * thin_age**0.7, 800, 3000, 150]
-            ),
-            "weight": np.choose(part, [thin_weight, 1.1, 0.4, 0.15 * thin_weight]),
-        }
     )
+    for draw, share, drawn in others:
+        if share:
+            stars = draw(physics, int(size * drawn), rng)
+            born = resampled(generations["weight"].to_numpy(), len(stars), rng, np.inf)
+            # These ages set the orbits. No model here ties them to the stars' state.
+            stars["age_gyr"] = np.fmax(generations["age_gyr"].to_numpy()[born], 0.3)
+            if draw in (other_stars.white_dwarfs, other_stars.hot_subdwarfs):
+                stars["feh"] = generations["feh"].to_numpy()[born]
+            parts.append(
+                stars.assign(weight=stars["weight"] * share / stars["weight"].sum())
+            )
+    stars = pd.concat(parts, ignore_index=True)
+    return stars[stars["absolute_g"] < described.faintest]
+
+
+def _generations(described: Population, count: int, rng: Rng) -> pd.DataFrame:
+    """Ages, metallicities and weights. `apparent_gyr` picks the isochrone."""
+    youngest, oldest = described.ages_gyr
+    feh = rng.normal(*described.feh, count)
+    if described.is_forming_stars:
+        # Young ages are drawn too often, for their massive stars, and weighted down.
+        age = apparent = np.fmax(oldest * rng.random(count) ** 3, 0.001)
+        formation = 1 + 0.085 * age  # Stars formed twice as fast at first.
+        weight = age ** (2 / 3) * formation
+        feh -= 0.06 * age * (described.faintest < 30)  # The Clouds were enriched late.
+    else:
+        age, is_straggler = (
+            rng.uniform(youngest, oldest, count),
+            rng.random(count) < 0.1,
+        )
+        apparent = np.where(is_straggler, rng.uniform(1.8, 7, count), age)
+        weight = np.where(is_straggler, _BLUE_STRAGGLERS / 0.1, 1 / 0.9)
+    feh = np.clip(feh, -2.6, None)
+    feh = 0.55 - np.abs(0.55 - feh)
+    columns = {"age_gyr": age, "apparent_gyr": apparent, "feh": feh}
+    return pd.DataFrame(columns).assign(weight=weight / weight.sum())
 
 
 def _from_isochrones(
-    physics: Physics, size: int, rng: Rng
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A weighted pool of stars; and some spread evenly over phases however brief."""
-    generations = _generations(max(size // 100, 1000), rng)
-    tracks = physics.isochrones.at(
-        generations["metallicity"].to_numpy(), generations["log_age"].to_numpy()
-    )
-    counts = stars_per_interval(tracks) * generations[["weight"]].to_numpy()
-    counts /= counts.sum()
-    rough_magnitude = grids.SUN_BOLOMETRIC_MAG - 2.5 * tracks[:, 1:, 2]
-    chance = _evened(rough_magnitude.ravel(), counts.ravel())
-    drawn = rng.choice(counts.size, 2 * size, p=chance)
-    pool = _at_intervals(physics, generations, tracks, drawn, rng)
-    pool["weight"] = counts.ravel()[drawn] / chance[drawn] / len(drawn)
-
-    # Red giants are common already, and more of the massive ones would skew them.
-    evolved = (counts > 0) & ((tracks[:, 1:, 3] > 3.72) | (tracks[:, 1:, 2] > 3.3))
-    evolved &= tracks[:, 1:, 1] < np.log10(40)
-    evolved[:, :MAIN_SEQUENCE_POINTS] = False
-    # Star-forming regions hold a larger share of studied stars than of all stars.
-    newborn = counts * (generations[["log_age"]].to_numpy() < 6.9)
-    newborn = (newborn * (tracks[:, 1:, 0] < 0.3) * 10 ** tracks[:, 1:, 0]).ravel()
-    drawn = np.concatenate(
-        [
-            rng.choice(np.flatnonzero(evolved), int(size * _RARE_PHASES)),
-            rng.choice(counts.size, int(size * _NEWBORN), p=newborn / newborn.sum()),
-        ]
-    )
-    return pool, _at_intervals(physics, generations, tracks, drawn, rng)
-
-
-def _at_intervals(
-    physics: Physics, generations: pd.DataFrame, tracks: Values, drawn: Values, rng: Rng
+    physics: Physics,
+    described: Population,
+    generations: pd.DataFrame,
+    size: int,
+    rng: Rng,
 ) -> pd.DataFrame:
-    size = len(drawn)
+    feh = generations["feh"].to_numpy()
+    # Metal-poor stars are rich in alpha elements, which count as metals.
+    metallicity = feh + SETTLING_DEX + 0.25 * ramp(feh, -0.2, -0.9)
+    log_age = np.log10(generations["apparent_gyr"].to_numpy()) + 9
+    tracks = physics.isochrones.at(np.fmin(metallicity, 0.5), log_age)
+    counts = (stars_per_interval(tracks) * generations[["weight"]].to_numpy()).ravel()
+    log_luminosity, log_teff = (tracks[:, 1:, n].ravel() for n in (2, 3))
+    is_seen = 4.7 - 2.5 * log_luminosity < described.faintest + 1
+    chance = evened(
+        counts * is_seen,
+        ((log_luminosity / 0.15, log_teff / 0.025), 0.72),
+        contrast=1e8,
+    )
+    drawn = resampled(chance, size, rng, np.inf)
     row, point = np.divmod(drawn, tracks.shape[1] - 1)
     along = rng.random((size, 1))
     state = tracks[row, point] * (1 - along) + tracks[row, point + 1] * along
-    _, log_mass, log_luminosity, log_teff = state.T
+    born = generations.iloc[row]
+    stars = _at_state(physics, born, state, point, rng)
+
+    is_old = born["apparent_gyr"].to_numpy() > 9
+    blue_share = np.interp(
+        born["feh"], [-1.9, -1.6, -0.8, -0.5], [0.85, 0.65, 0.08, 0.01]
+    )
+    is_blue = (
+        is_old & np.isin(point, HELIUM_BURNING_POINTS) & (rng.random(size) < blue_share)
+    )
+    blue = other_stars.blue_horizontal_branch(
+        physics, stars["feh"].to_numpy()[is_blue], rng
+    )
+    stars.loc[is_blue] = blue.set_axis(np.flatnonzero(is_blue))
+    weight = counts[drawn] / chance[drawn] / size
+    return stars.assign(age_gyr=born["age_gyr"].to_numpy(), weight=weight)
+
+
+def _at_state(
+    physics: Physics, born: pd.DataFrame, state: Values, point: Values, rng: Rng
+) -> pd.DataFrame:
+    log_initial_mass, log_mass, log_luminosity, log_teff = state.T
+    size = len(point)
+    # Seismology finds lighter clump stars than PARSEC's mass loss leaves.
+    lost = (
+        _MORE_MASS_LOST * ramp(log_mass, 0.27, 0) * (point >= HELIUM_BURNING_POINTS[0])
+    )
+    log_mass = np.log10(10**log_mass - lost * rng.uniform(0.3, 1.7, size))
     # Rotation, helium, spots and mass transfer set real stars apart from the models.
     is_odd = rng.random(size) < 0.03
-    log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.08, 0.008))
+    unsure = np.interp(log_mass, [-0.3, -0.12, 0.3, 1], [0.023, 0.012, 0.012, 0.022])
+    unsure = np.hypot(unsure, 0.012 * ramp(point, MAIN_SEQUENCE_POINTS, 190))
+    log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.07, unsure))
     scatter = np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008])
     # The models' coolest supergiants are warmer than those observed.
     red = ramp(log_luminosity, 3.6, 4.4) * ramp(log_teff, 3.7, 3.62)
     log_teff = log_teff + rng.normal(-0.012 * red, scatter + 0.016 * red)
     log_radius = log_radius_of(log_luminosity, log_teff)
-    born = generations.iloc[row]
     # A giant's deep convection brings back up what had settled.
-    dredged_up = SETTLING_DEX * ramp(log_mass - 2 * log_radius + SUN_LOGG, 3.9, 3.5)
-    feh = born["feh"].to_numpy() + dredged_up
-    stars = star_table(physics, log_mass, log_radius, log_teff, feh)
-    # Runaways and blue stragglers stray far from the plane.
-    is_astray = rng.random(size) < 0.01
-    stars["scale_height_pc"] = np.where(is_astray, 1500, born["scale_height_pc"])
+    dredged_up = SETTLING_DEX * ramp(logg_of(log_mass, log_radius), 3.9, 3.5)
+    stars = star_table(
+        physics, log_mass, log_radius, log_teff, born["feh"].to_numpy() + dredged_up
+    )
 
     settled = physics.dwarfs.dropna(subset="log_mass")
     swelling = log_radius - np.interp(
-        state[:, 0], settled["log_mass"], settled["log_radius"]
+        log_initial_mass, settled["log_mass"], settled["log_radius"]
     )
-    is_arriving = (
-        (born["log_age"].to_numpy() < 8)
-        & (state[:, 0] < 0.5)
-        & (point < MAIN_SEQUENCE_POINTS)
+    is_arriving = (born["apparent_gyr"].to_numpy() < 0.1) & (log_initial_mass < 0.5)
+    is_arriving &= point < MAIN_SEQUENCE_POINTS
+    stars.loc[is_arriving & (swelling > np.log10(1.6)), "special_case"] = (
+        SpecialCase.YOUNG.value
     )
-    stars.loc[is_arriving & (swelling > np.log10(1.6)), "nature"] = Nature.YOUNG.value
     # Low gravity alone would make a giant of a contracting star: type it as it will be.
     as_settled = physical_type(log_mass, log_radius - swelling, log_teff)
     stars["star_type"] = np.where(is_arriving, as_settled, stars["star_type"])
     return stars
-
-
-def _evened(magnitude: Values, weight: Values) -> Values:
-    """Chances that follow `weight` locally, and `_EVENED` over a few magnitudes."""
-    edges = np.arange(-13, 30, 0.25)
-    centres = edges[1:] - 0.125
-    counts, _ = np.histogram(magnitude, edges, weights=weight)
-    filled = np.interp(centres, centres[counts > 0], np.log(counts[counts > 0]))
-    trend = gaussian_filter1d(filled, 5, mode="nearest")
-    boost = np.log(np.interp(centres, *_EVENED)) - np.fmax(trend, filled - 1)
-    chance = weight * np.exp(np.interp(magnitude, centres, boost))
-    return np.asarray(chance / chance.sum())
