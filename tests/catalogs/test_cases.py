@@ -101,9 +101,8 @@ def test_a_distance_that_restates_the_parallax_changes_nothing():
 
 def test_a_distance_that_the_parallax_cannot_confirm_is_not_precise():
     name = "distance_with_null_parallax.csv"
-    at_five_per_cent = width(answers(name, {"distance_error": 850}))
     for found in (answers(name), answers(name, distance_lower="", distance_upper="")):
-        assert not (width(found) <= 1.1 * at_five_per_cent).any()
+        assert width(found).min() > 0.15  # A 5% distance would give under 0.1.
 
 
 def test_bailer_jones_distances_are_offered_and_bring_their_bounds():
