@@ -74,6 +74,7 @@ def test_the_cluster_job_gives_its_constants_to_members_alone(server, tmp_path):
     assert members.parallax.median() == pytest.approx(0.52, abs=0.02)
     assert (members.pmra + 2.3).abs().max() < 0.5
     assert (result.status == "ok").mean() > 0.9
+    assert 4 < result.age[result.star_type == "subgiant"].median() < 10  # It is 6 to 8.
 
 
 def test_the_200_pc_job(server, tmp_path):

@@ -126,6 +126,15 @@ def test_fetched_dr4_rows_are_flagged_and_cited_as_dr4(dr4, fetch, tmp_path, how
     assert "Gaia DR3 data" not in cited
 
 
+def test_dr4s_own_bias_takes_the_place_of_the_zero_point(dr4, fetch, tmp_path):
+    fetch(release="DR4")
+    radii = stellar_dask.run(fetch.folder, tmp_path / "out").to_pandas().radius
+    corrected = dr4.assign(parallax=dr4.parallax - dr4[BIAS]).drop(columns=BIAS)
+    expected = stellar_dask.estimate(corrected, parallax_offset=0).radius
+    assert expected.notna().mean() > 0.9
+    assert radii.tolist() == pytest.approx(expected.tolist(), rel=1e-3, nan_ok=True)
+
+
 def joining(table):
     return [{"table": table, "columns": ["ruwe"]}]
 
