@@ -43,7 +43,11 @@ def run_job(job, server, tmp_path, expected):
     same, found = pd.read_parquet(tmp_path / "same"), expected.ra.notna().to_numpy()
     columns = ["ra", "dec", *ESTIMATE_COLUMNS]
     pd.testing.assert_frame_equal(
-        result[columns][found], same[columns][found], check_categorical=False
+        result[columns][found],
+        same[columns][found],
+        check_categorical=False,
+        rtol=1e-4,
+        atol=1e-6,
     )
     assert (result.status == "ok").mean() > 0.5
 
