@@ -46,18 +46,17 @@ def new_figure(width_inches: float, height_inches: float) -> "Figure":
 
 
 def scale_axis(axis: "Axis", low: float, high: float) -> None:
-    """Logarithmic if the values span a factor of 10, and with plain numbers."""
+    """Logarithmic if the values span a factor of 5, and with plain numbers."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
-    if not 0 < 10 * low < high:
+    if not 0 < 5 * low < high:
         axis.get_major_locator().set_params(nbins=6)  # type: ignore[call-arg]
         axis.axes.ticklabel_format(axis=axis.axis_name, useOffset=False)  # type: ignore[attr-defined]
         return
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
     if high < 1000 * low:
-        axis.set_major_locator(
-            LogLocator(subs=(1, 2, 5) if high < 50 * low else (1, 3))
-        )
+        steps = (1, 2, 3, 5) if high < 20 * low else (1, 3)
+        axis.set_major_locator(LogLocator(subs=steps))
     if low > 1e-4 and high < 1e6:
         axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())

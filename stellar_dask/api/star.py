@@ -9,7 +9,7 @@ import numpy as np
 from stellar_dask.api.estimator import Estimator
 from stellar_dask.batches import Stars
 from stellar_dask.display import QUANTITIES, rounded
-from stellar_dask.inputs import INPUTS, SUFFICIENT, mistake
+from stellar_dask.inputs import INPUTS, SUFFICIENT, Input, mistake
 from stellar_dask.schema import (
     FLAG_DESCRIPTIONS,
     INTERVAL_ENDS,
@@ -90,14 +90,14 @@ class Answer:
         }
 
     @property
-    def inputs(self) -> dict[str, str]:
+    def inputs(self) -> dict[str, list[Input]]:
         """The inputs that were used, and those that made no difference."""
         given = [each for each in INPUTS.values() if each.name in self.given]
-        labels = {
-            "Inputs used": [e.label for e in given if e.name in self.used],
-            "No effect": [e.label for e in given if e.name not in self.used],
+        groups = {
+            "Inputs used": [each for each in given if each.name in self.used],
+            "No effect": [each for each in given if each.name not in self.used],
         }
-        return {title: "; ".join(found) for title, found in labels.items() if found}
+        return {title: group for title, group in groups.items() if group}
 
     @property
     def probabilities(self) -> dict[str, float]:

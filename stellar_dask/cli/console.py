@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from stellar_dask.callbacks import OnProgress
+from stellar_dask.display import counted
 
 PLAIN_LINE_SECONDS = 5.0
 
@@ -53,7 +54,8 @@ class _Meter:
         now = time.monotonic()
         self.first = self.first or (now, done)
         started_at, done_before = self.first
-        text = f"{done:,} of {total:,} {self.noun} ({done / max(total, 1):.0%})"
+        all_of_them = counted(total, self.noun.removesuffix("s"))
+        text = f"{done:,} of {all_of_them} ({done / max(total, 1):.0%})"
         if done <= done_before or now <= started_at:
             return text
         rate = (done - done_before) / (now - started_at)

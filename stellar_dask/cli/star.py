@@ -99,8 +99,8 @@ def _print_answer(answer: "Answer") -> None:
     for place, (word, probability) in enumerate(answer.probabilities.items()):
         line("" if place else "Type", f"{word} {probability:.0%}")
     line("From", answer.route)
-    for title, labels in answer.inputs.items():
-        line(title, labels)
+    for title, inputs in answer.inputs.items():
+        line(title, ", ".join(each.name for each in inputs))
     for caveat in answer.caveats:
         line("Note", caveat)
 

@@ -127,7 +127,7 @@ def test_one_row_has_its_intervals_and_a_new_folder_takes_the_page(tmp_path, pag
     assert "(1 row)" in text
     assert not re.search(r"\b1 (rows|sources)|None|Age", text)
     assert page.get_by_label("Colours of the types").first.inner_text() == "no type"
-    shown = re.search(r"([\d.]+) \(([\d.]+) to ([\d.]+)\)", page.inner_text(".rows"))
+    shown = re.search(r"([\d.]+) \(([\d.]+)\sto\s([\d.]+)\)", page.inner_text(".rows"))
     row = pd.read_parquet(tmp_path / "out").iloc[0]
     expected = row[["radius", "radius_lower", "radius_upper"]].tolist()
     assert list(map(float, shown.groups())) == pytest.approx(expected, rel=0.01)

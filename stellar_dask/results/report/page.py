@@ -23,6 +23,7 @@ from stellar_dask.storage import base_name, storage_errors
 
 FIRST_ROWS = 10
 MOST_LISTED = 20
+_TO = "\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}"
 FEW_ROWS = 5000  # Up to here each star is drawn where it is, not in its cell.
 
 
@@ -143,7 +144,8 @@ def _interval(row: Mapping[str, Any], name: str) -> str:
     values = [row[name + end] for end in INTERVAL_ENDS]
     if None in values:
         return _cell(values[0])
-    return "{} ({} to {})".format(*rounded(*values))
+    median, *bounds = rounded(*values)
+    return f"{median} ({_TO.join(bounds)})"
 
 
 def _cell(value: object) -> str:
