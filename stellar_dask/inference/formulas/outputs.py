@@ -8,7 +8,6 @@ from stellar_dask.inference.arrays import (
     Values,
     both,
     choose,
-    clip,
     either,
     first_that_holds,
     known,

@@ -39,6 +39,18 @@ class PlainColumn:
     def is_text(self) -> bool:
         return bool(self.type == pa.string())
 
+    def unit_in(self, standard: str) -> str:
+        """As "fits" or "vounit" spells it; as it is, if that standard lacks it."""
+        from astropy.units import DexUnit, Unit
+
+        try:
+            unit = Unit(self.unit)
+            if isinstance(unit, DexUnit):  # Both have log(), which astropy lacks.
+                return f"log({unit.physical_unit.to_string(standard)})"
+            return str(unit.to_string(standard))
+        except ValueError:
+            return self.unit
+
     def convert(self, values: pa.ChunkedArray) -> pa.Array:
         """The values in this type. Dictionary-encoded text stays so."""
         array = values.combine_chunks()

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 from astropy.io import fits
-from astropy.units import Unit
 
 from stellar_dask.errors import ResultError
 from stellar_dask.results.export.encoding import (
@@ -56,7 +55,7 @@ class Fits:
             cards |= {
                 f"TTYPE{number}": column.name,
                 f"TFORM{number}": _FORMS.get(column.type, f"{_width(column)}A"),
-                f"TUNIT{number}": _unit(column.unit),
+                f"TUNIT{number}": column.unit_in("fits"),
                 f"TNULL{number}": null_integer(column) if is_masked else "",
                 f"TCOMM{number}": column.description,
             }
@@ -70,13 +69,6 @@ def _width(column: FixedColumn) -> int:
     if column.is_text:
         return column.extent.most_bytes
     return max(1, int(column.type.bit_width) // 8)
-
-
-def _unit(text: str) -> str:
-    try:
-        return str(Unit(text).to_string("fits"))
-    except ValueError:
-        return text
 
 
 def _printable(text: str) -> str:

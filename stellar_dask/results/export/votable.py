@@ -81,7 +81,7 @@ def _field(column: FixedColumn) -> str:
         "name": column.name,
         "datatype": _DATATYPES.get(column.type, text_type),
         "arraysize": str(column.extent.most_bytes) if column.is_text else "",
-        "unit": column.unit,
+        "unit": column.unit_in("vounit"),
         "ucd": _UCDS.get(column.name),
     }
     listed = " ".join(f"{k}={quoteattr(v)}" for k, v in attributes.items() if v)
