@@ -36,6 +36,7 @@ ICRS_TO_GALACTIC = np.array(
     ],
     np.float32,
 )
+_RADIANS = math.pi / 180
 _COLUMNS = ICRS_TO_GALACTIC.T[:, :, np.newaxis]
 
 
@@ -56,7 +57,7 @@ class Distance(NamedTuple):
 
 @formula
 def sky(s: Block) -> Sky:
-    ra, dec = (otherwise(s[name], 0) * (math.pi / 180) for name in ("ra", "dec"))
+    ra, dec = (otherwise(s[name], 0) * _RADIANS for name in ("ra", "dec"))
     has = s["has_position"]
     sin_ra, cos_ra, sin_dec, cos_dec = np.sin(ra), np.cos(ra), np.sin(dec), np.cos(dec)
     outward = _COLUMNS[0] * cos_ra + _COLUMNS[1] * sin_ra
@@ -118,17 +119,18 @@ def dr3_zero_point(
     g_range: Span = (6, 21),
     wavenumber: Sequence[float] = (1.76, 1.61, 0.531),
     knots: Sequence[float] = (1.1, 1.24, 1.48, 1.72, 1.9),
-    ecliptic_pole: Sequence[float] = (-0.096477, 0.862286, 0.497147),
+    obliquity_deg: float = 23.4393,
 ) -> Values:
     """Lindegren et al. 2021, for five-parameter solutions."""
     table = s.stack.arrays["zero_point"]
     place = ramp(s["phot_g_mean_mag"], *g_range) * (table.shape[1] - 1) + 0.5
-    q = table.take(place.astype(np.intp), axis=1)
+    q = table.take(place.astype(np.intp), axis=1, mode="clip")
     least, red, middle, blue, most = knots
     nu = wavenumber[0] - wavenumber[1] / math.pi * np.arctan(wavenumber[2] * s["bp_rp"])
     nu = clip(otherwise(nu, middle), least, most)
-    x, y, z = s["sky"].direction
-    sine = ecliptic_pole[0] * x + ecliptic_pole[1] * y + ecliptic_pole[2] * z
+    ra, dec, tilt = s["ra"] * _RADIANS, s["dec"] * _RADIANS, obliquity_deg * _RADIANS
+    sine = np.sin(dec) * math.cos(tilt) - np.cos(dec) * np.sin(ra) * math.sin(tilt)
+    sine = otherwise(sine, 0)
     c1 = clip(nu - middle, red - middle, blue - middle)
     redder = np.fmax(-c1, 0)
     return np.asarray(

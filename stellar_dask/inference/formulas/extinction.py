@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,28 +62,34 @@ def dust_profile(
     table = s.stack.arrays["dust"]
     _, columns, nodes = table.shape
     cell, log_distance = s["sky_cell"], s["log_distance_guess"]
-    # Each item is a node's byte and the next one's, so that one read fetches both.
-    pairs = np.ndarray(table.size - 1, "<u2", table, strides=(1,))
     corners = (0, nodes, columns * nodes, (columns + 1) * nodes)
-    first, step = cell.node * nodes, math.log(av_range[1] / av_range[0]) / 255
+    flat, first = table.reshape(-1), cell.node * nodes
+    west, south = 1 - cell.east, 1 - cell.north
+    weights = (
+        west * south,
+        cell.east * south,
+        west * cell.north,
+        cell.east * cell.north,
+    )
 
-    def av(values: list[Values]) -> Values:
-        south = values[0] + (values[1] - values[0]) * cell.east
-        north = values[2] + (values[3] - values[2]) * cell.east
-        code = south + (north - south) * cell.north
+    def code(index: Values, node: int) -> Any:
+        bytes_at = (
+            flat[corner + node :].take(index, mode="clip") for corner in corners
+        )
+        return sum(map(np.multiply, weights, bytes_at))
+
+    def av(code: Values) -> Values:
+        step = math.log(av_range[1] / av_range[0]) / 255
         return np.asarray(np.exp(code * step + math.log(av_range[0])))
 
     def at(place: Values) -> Values:
         node = np.floor(place)
-        index, onward = first + node.astype(np.intp), place - node
-        both_bytes = [pairs[corner:][index] for corner in corners]
-        near = [(each & 255).astype(np.float32) for each in both_bytes]
-        far = [(each >> 8).astype(np.float32) for each in both_bytes]
-        return av([a + (b - a) * onward for a, b in zip(near, far, strict=True)])
+        index = first + node.astype(np.intp)
+        near = code(index, 0)
+        return av(near + (code(index, 1) - near) * (place - node))
 
     place = ramp(log_distance, *log_pc) * (nodes - 1.001)
-    flat = table.reshape(-1)[nodes - 1 :]
-    total = av([flat[corner:].take(first).astype(np.float32) for corner in corners])
+    total = av(code(first, nodes - 1))
     # Nearer than the first node, the dust is even.
     share = np.fmin(s["distance_kpc"] * 10 ** (3 - log_pc[0]), 1)
     return [at(place) * share, at(np.fmax(place - nearer_nodes, 0)) * share, total]

@@ -100,7 +100,11 @@ class Block:
             return None
         if not whole.ndim:
             return np.asarray(whole)
-        return whole[..., rows] if isinstance(rows, slice) else whole.take(rows, -1)
+        return (
+            whole[..., rows]
+            if isinstance(rows, slice)
+            else whole.take(rows, -1, mode="clip")
+        )
 
     def work_out(self, *names: str) -> None:
         """Evaluate now, so that every selection of these rows inherits the values."""
