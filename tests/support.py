@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -26,6 +27,23 @@ def shared(relative):
     path = SHARED / relative
     require(path.exists(), f"needs ../shared/{relative}")
     return path
+
+
+def assert_same_answers(first, second):
+    """To 1e-5, which is absolute for what passes through zero, and else relative."""
+    assert list(first) == list(second)
+    additive = list(first.filter(regex="^(p_|ag_adopted|logg_adopted)"))
+    for columns, rtol, atol in (
+        (additive, 0, 1e-5),
+        (first.columns.drop(additive), 1e-5, 0),
+    ):
+        pd.testing.assert_frame_equal(
+            first[columns],
+            second[columns],
+            rtol=rtol,
+            atol=atol,
+            check_categorical=False,
+        )
 
 
 def cli(*arguments, code=0, **options):

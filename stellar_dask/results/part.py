@@ -3,20 +3,23 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask.arrow import arrow_field, joined, pandas_metadata
+from stellar_dask.batches import Estimates
 from stellar_dask.errors import IncompleteError, ResultError
 from stellar_dask.schema import (
     ESTIMATE_COLUMNS,
     IDENTITY_COLUMNS,
     ORIGIN_COLUMNS,
+    PROBABILITY_COLUMNS,
     Column,
     estimate_columns,
 )
@@ -25,6 +28,7 @@ from stellar_dask.storage import locate, storage_errors
 FORMAT_VERSION = 1
 METADATA_KEY = b"stellar_dask"
 LEAST_ROW_GROUP_ROWS = 100_000
+KEPT_BITS = 18  # Of an estimate, after its first; of a probability, after the point.
 
 _OUR_COLUMNS = ORIGIN_COLUMNS | ESTIMATE_COLUMNS
 WORD_COLUMNS = [c.name for c in _OUR_COLUMNS.values() if c.dtype == "string"]
@@ -73,6 +77,17 @@ class _HashingSink:
         self.file.write(content)
 
 
+def round_for_storage(estimates: Estimates) -> None:
+    """Clear the bits that hold only rounding noise, so that they take no room."""
+    probabilities = estimates.values[-len(PROBABILITY_COLUMNS) :]
+    shift = np.float32(2.0 ** (23 - KEPT_BITS))
+    probabilities += shift
+    probabilities -= shift
+    bits = estimates.values[: -len(PROBABILITY_COLUMNS)].view(np.uint32)
+    bits += 1 << (22 - KEPT_BITS)
+    bits &= ~np.uint32((1 << (23 - KEPT_BITS)) - 1)
+
+
 def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:
     """Write tables of the `encoded_schema`; return the file's SHA-256."""
     sink = _HashingSink(file)
@@ -80,11 +95,8 @@ def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) ->
         sink,
         schema,
         encoded_schema(schema),
-        column_encoding={"input_row": "DELTA_BINARY_PACKED"},
-        # Estimates are noise to a compressor, and seldom sorted enough to skip by.
-        compression={
-            n: "none" if n in _OUR_COLUMNS else "snappy" for n in schema.names
-        },
+        {"input_row": "DELTA_BINARY_PACKED"},
+        # Estimates are seldom sorted enough to skip by.
         write_statistics=[name for name in schema.names if name in IDENTITY_COLUMNS],
         write_batch_size=16_384,
     ) as writer:
@@ -96,14 +108,24 @@ def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) ->
 
 @contextmanager
 def result_writer(
-    sink: object, schema: pa.Schema, encoded: pa.Schema, **options: object
+    sink: object,
+    schema: pa.Schema,
+    encoded: pa.Schema,
+    encodings: Mapping[str, str],
+    **options: object,
 ) -> Iterator[pq.ParquetWriter]:
     """Words are written from their codes, but readers are told of plain strings."""
+    ours = schema.names[schema.get_field_index("input_row") :]
+    floats = [name for name in ours if schema.field(name).type == pa.float32()]
     with pq.ParquetWriter(
         sink,
         encoded,
         store_schema=False,
         use_dictionary=[*WORD_COLUMNS, "flags"],
+        column_encoding={**dict.fromkeys(floats, "BYTE_STREAM_SPLIT"), **encodings},
+        compression={
+            name: "zstd" if name in floats else "snappy" for name in schema.names
+        },
         **options,
     ) as writer:
         yield writer

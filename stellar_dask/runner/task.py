@@ -13,7 +13,12 @@ from stellar_dask.catalogs.layout import Batch, Layout, Piece
 from stellar_dask.catalogs.reader import read_piece
 from stellar_dask.errors import ClusterError, InputError
 from stellar_dask.locks import Lock
-from stellar_dask.results.part import encoded_schema, result_schema, write_part
+from stellar_dask.results.part import (
+    encoded_schema,
+    result_schema,
+    round_for_storage,
+    write_part,
+)
 from stellar_dask.results.store import Counts, PartStore, Receipt, Span, part_name
 from stellar_dask.runner.cluster.worker import cached_model
 from stellar_dask.storage import storage_errors
@@ -133,6 +138,7 @@ class PartRows:
         # Looked up for each batch, so that a task ends soon after its job does.
         model = cached_model(self.scoring.model_key)
         estimates = model.predictor.predict(batch.stars, offset_mas, self.scoring.extra)
+        round_for_storage(estimates)
         self.counts.append(Counts.of(estimates))
         passthrough = [
             _passthrough(batch, column) for column in self.scoring.passthrough

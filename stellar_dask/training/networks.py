@@ -116,10 +116,11 @@ def fit_network(
     weights, biases = ([np.array(layer[n], float) for layer in found] for n in (0, 1))
     weights[0] /= deviation[:, np.newaxis]
     weights[0][deviation < 1e-4] = 0  # A feature that never varied was never learnt.
-    biases[0] -= mean @ weights[0]
     weights[-1], biases[-1] = weights[-1] * gain, biases[-1] * gain + start
     # Weights of dead units decay into subnormal numbers, which are very slow.
-    return fold_biases([np.where(np.abs(w) < 1e-9, 0, w) for w in weights], biases)
+    return fold_biases(
+        [np.where(np.abs(w) < 1e-9, 0, w) for w in weights], biases, mean
+    )
 
 
 def _is_quantity(head: str) -> bool:

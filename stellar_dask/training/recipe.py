@@ -119,8 +119,8 @@ def fit_layers(training: Training, network: str) -> tuple[str, dict[str, Values]
     with threadpool_limits(1):
         data = training_set(load_galaxy(training), network, size, rng)
         steps = max(round(schedule.steps * training.effort), 100)
-        layers = fit_network(data, schedule.hidden, steps, training.seed).layers
-    return network, {f"{network}/{depth}": layer for depth, layer in enumerate(layers)}
+        fitted = fit_network(data, schedule.hidden, steps, training.seed)
+    return network, fitted.arrays(network)
 
 
 @functools.lru_cache(maxsize=1)

@@ -14,7 +14,7 @@ from stellar_dask.errors import ArchiveError
 from stellar_dask.schema import ESTIMATE_COLUMNS
 from tests.archive.dachs import ROW_LIMIT, dachs  # noqa: F401
 from tests.archive.support import Fetcher, assert_same_rows
-from tests.support import ROOT, cli, command
+from tests.support import ROOT, assert_same_answers, cli, command
 
 JOBS = ROOT / "jobs"
 
@@ -42,13 +42,7 @@ def run_job(job, server, tmp_path, expected):
     stellar_dask.run([tmp_path / "same.parquet"], tmp_path / "same")
     same, found = pd.read_parquet(tmp_path / "same"), expected.ra.notna().to_numpy()
     columns = ["ra", "dec", *ESTIMATE_COLUMNS]
-    pd.testing.assert_frame_equal(
-        result[columns][found],
-        same[columns][found],
-        check_categorical=False,
-        rtol=1e-4,
-        atol=1e-6,
-    )
+    assert_same_answers(result[columns][found], same[columns][found])
     assert (result.status == "ok").mean() > 0.5
 
     [archive] = json.loads((output / "_provenance.json").read_text())["archives"]

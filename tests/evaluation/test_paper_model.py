@@ -170,4 +170,4 @@ def test_run_broadcasts_it_to_workers(paper_model, tmp_path):
     result = pd.read_parquet(tmp_path / "out")
     assert result["status"].tolist() == ["ok", "outside_model_range", "ok"]
     expected = predict(paper_model, rows).value("mass")
-    np.testing.assert_allclose(result["mass"].astype(float), expected, rtol=1e-6)
+    np.testing.assert_allclose(result["mass"].astype(float), expected, rtol=1e-5)

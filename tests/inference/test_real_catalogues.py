@@ -16,7 +16,7 @@ from tests.inference.stars import (
     gaia_file,
     gaia_fits,
 )
-from tests.support import shared
+from tests.support import assert_same_answers, shared
 
 FILES = ("near_100pc_50k.csv", "far_50k.csv", "random20k_gspphot_radius.csv")
 
@@ -105,29 +105,25 @@ def test_types_agree_with_the_mass_and_radius_beside_them(name):
     assert by_type["radius"].min()["giant"] > 1  # The blue horizontal branch.
 
 
-def assert_same(first, second):
-    values = list(first.select_dtypes("float32"))
-    np.testing.assert_allclose(first[values], second[values], rtol=1e-5, atol=1e-9)
-    assert first.drop(columns=values).equals(second.drop(columns=values))
-
-
 def test_a_rows_answer_does_not_depend_on_the_other_rows(mixed):
     whole = estimate(mixed)
     assert_sound(whole)
     assert whole["route"].nunique() == 4
-    assert_same(estimate(mixed.sample(frac=1, random_state=0)).sort_index(), whole)
+    assert_same_answers(
+        estimate(mixed.sample(frac=1, random_state=0)).sort_index(), whole
+    )
     pieces = [
         estimate(mixed[start : start + 997]) for start in range(0, len(mixed), 997)
     ]
-    assert_same(pd.concat(pieces), whole)
+    assert_same_answers(pd.concat(pieces), whole)
     # Alone, and with no column for what it lacks.
     alone = [estimate(mixed.loc[[row]].dropna(axis=1)) for row in mixed.index[::80]]
-    assert_same(pd.concat(alone), whole[::80])
+    assert_same_answers(pd.concat(alone), whole[::80])
 
 
 def test_long_runs_of_answerable_rows_match_short_ones():
     table = gaia_file(FILES[2]).dropna()
-    assert_same(estimate(table)[::3], estimate(table[::3]))
+    assert_same_answers(estimate(table)[::3], estimate(table[::3]))
 
 
 def test_no_rows():

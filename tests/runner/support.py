@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from stellar_dask.runner.demo_catalogue import write_demo_catalogue
 from stellar_dask.runner.job import Observer, make_job
 from stellar_dask.runner.run import run_job
-from tests.support import BIN, COMMAND, require
+from tests.support import BIN, COMMAND, assert_same_answers, require
 
 
 def catalogue(path, rows, row_group_rows=None):
@@ -47,7 +47,7 @@ def snapshot(folder, pattern="**/*"):
 
 def assert_same_rows(left, right):
     frames = (pd.read_parquet(f).drop(columns="input_file") for f in (left, right))
-    pd.testing.assert_frame_equal(*frames, rtol=1e-5, atol=1e-7)
+    assert_same_answers(*frames)
 
 
 def wait_until(condition, seconds=120):

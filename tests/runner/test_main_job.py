@@ -25,7 +25,7 @@ from tests.runner.support import (
     run,
     snapshot,
 )
-from tests.support import cli, keep_on_loopback, shared
+from tests.support import assert_same_answers, cli, keep_on_loopback, shared
 
 
 def assert_sound(result):
@@ -124,7 +124,7 @@ def test_numbers_do_not_depend_on_files_or_chunks(tmp_path_factory, cuts, chunk_
     left, right = (pd.read_parquet(folder / name) for name in "ab")
     assert list(right.input_row) == [row for n in np.diff(edges) for row in range(n)]
     columns = ["source_id", *ESTIMATE_COLUMNS]
-    pd.testing.assert_frame_equal(left[columns], right[columns], rtol=1e-5, atol=1e-7)
+    assert_same_answers(left[columns], right[columns])
 
 
 def test_tiny_files_share_a_part(tmp_path):

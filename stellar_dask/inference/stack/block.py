@@ -65,7 +65,8 @@ class Stack:
     def network(self, name: str) -> Network:
         keys = takewhile(self.arrays.__contains__, (f"{name}/{n}" for n in count()))
         kind = np.float64 if name in self.spec.double_precision else np.float32
-        return Network(tuple(self.arrays[key].astype(kind, copy=False) for key in keys))
+        layers = tuple(self.arrays[key].astype(kind, copy=False) for key in keys)
+        return Network(layers, self.arrays.get(f"{name}/centre"))
 
     def with_arrays(self, arrays: Mapping[str, Values]) -> "Stack":
         return Stack(self.spec, {**self.arrays, **arrays})
@@ -96,10 +97,10 @@ class Block:
         parent, rows = self.origin
         whole = parent.values.get(name)
         whole = parent._inherited(name) if whole is None else whole
-        if not isinstance(whole, np.ndarray | np.generic):
-            return None
+        if not isinstance(whole, np.ndarray):
+            return np.asarray(whole) if isinstance(whole, np.generic) else None
         if not whole.ndim:
-            return np.asarray(whole)
+            return whole
         return (
             whole[..., rows]
             if isinstance(rows, slice)

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from stellar_dask.arrow import arrow_array, joined
 from stellar_dask.locks import Lock
 from stellar_dask.results.part import StoredPart, result_writer
-from stellar_dask.schema import ESTIMATE_COLUMNS, IDENTITY_COLUMNS
+from stellar_dask.schema import IDENTITY_COLUMNS
 from stellar_dask.storage import (
     Folder,
     atomic_output,
@@ -185,9 +185,7 @@ def _write_parquet(
             file,
             schema,
             encoded,
-            compression={
-                n: "none" if n in ESTIMATE_COLUMNS else "snappy" for n in schema.names
-            },
+            {},
             write_statistics=[KEY_COLUMN, *IDENTITY_COLUMNS],
         ) as writer,
     ):
