@@ -6,12 +6,13 @@ from pathlib import Path
 
 from benchmarks import scale, speed
 from benchmarks.inputs import Inputs
-from benchmarks.measure import HEADER
+from benchmarks.measure import HEADER, blas_kernel
 
 CASES = {
     case.__name__: case
     for case in (
         *(speed.copy, speed.plain_job, speed.in_memory, speed.formats, speed.workers),
+        *(speed.bulk, speed.many_files, speed.text, speed.upload),
         *(speed.start_up, speed.after_the_run),
         *(scale.memory, scale.growth, scale.long_plan, scale.disk),
     )
@@ -29,13 +30,15 @@ def main() -> None:
         default=Path("../shared/data"),
         help="holds catalogs/ with real Gaia rows, and training/",
     )
-    parser.add_argument("--scratch", type=Path, help="keep the inputs (20 GB) here")
+    parser.add_argument(
+        "--scratch", type=Path, help="keep and reuse the inputs (25 GB) here"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         scratch = (options.scratch or Path(temporary)).absolute()
         scratch.mkdir(parents=True, exist_ok=True)
         inputs = Inputs(options.data, scratch, options.rows, options.repeats)
-        print(HEADER)
+        print(f"OpenBLAS's kernels: {blas_kernel()}\n\n{HEADER}")
         for name in options.only:
             for row in CASES[name](inputs):
                 print(row, flush=True)

@@ -60,21 +60,20 @@ def load_stacks(file: str) -> Any:
     return pickle.loads(Path(file).read_bytes())  # This same run wrote the file.
 
 
-def lazy_estimate(source: str, target: str, ending: str = "default") -> None:
+def lazy_estimate(source: str) -> None:
     """Ours, not a baseline: `estimate` on a Dask DataFrame, on the copy's cluster."""
     import dask.dataframe as dd
 
     import stellar_dask
 
-    with _two_workers():
-        found = stellar_dask.estimate(dd.read_parquet(source))
-        if ending == "reduced":  # Every column is still made.
-            found["mass"].mean().compute()
-        elif ending == "tuned":
-            words = ["route", "star_type", "status", "flags"]
-            found.to_parquet(target, use_dictionary=words)
-        else:
-            found.to_parquet(target)
+    with _two_workers():  # Every column is made, though only one is averaged.
+        stellar_dask.estimate(dd.read_parquet(source))["mass"].mean().compute()
+
+
+def read_parquet(source: str) -> None:
+    import pyarrow.parquet as pq
+
+    pq.read_table(source)
 
 
 def parse_bulk(source: str) -> None:

@@ -28,6 +28,7 @@ _UNITS = {
     "ra": "deg",
     "dec": "deg",
     "pm": "mas.yr**-1",
+    "phot_bp_rp_excess": "",
     "phot": "mag",
     "bp_rp": "mag",
     "ag": "mag",

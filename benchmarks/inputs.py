@@ -1,6 +1,7 @@
 """A benchmark's input files, each made on first use."""
 
 import pickle
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +28,8 @@ class Inputs:
         path = self.scratch / name
         if not path.exists():
             staged = path.with_name(f"new-{name}")
+            shutil.rmtree(staged, ignore_errors=True)  # Left by an interrupted run.
+            staged.unlink(missing_ok=True)
             make(staged)
             staged.rename(path)
         return path
@@ -45,6 +48,13 @@ class Inputs:
     def single_file(self, rows: int, ending: str) -> Path:
         write = partial(stars.write_like, self.parquet(rows))
         return self._made(f"stars-{rows}.{ending}", write)
+
+    def small_files(self, rows: int, files: int) -> Path:
+        write = partial(stars.write_small_files, self.parquet(rows), files)
+        return self._made(f"files-{rows}-{files}", write)
+
+    def hats(self, rows: int) -> Path:
+        return self._made(f"hats-{rows}", partial(stars.write_hats, self.parquet(rows)))
 
     def bulk(self) -> Path:
         write = partial(stars.write_bulk, self.data / "catalogs", stars.BULK_ROWS)

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 BIN = Path(sys.executable).parent
 Command = Sequence[object]
@@ -79,6 +81,20 @@ def seconds(command: Command, writes: Path | None = None) -> float:
     started = time.perf_counter()
     output_of(command)
     return time.perf_counter() - started
+
+
+def share_answered(result: Path) -> float:
+    status = pq.read_table(result, columns=["status"])["status"]
+    return float(pc.mean(pc.equal(status, "ok")).as_py())
+
+
+def blas_kernel() -> str:
+    """The kernels that NumPy's BLAS chose for this processor."""
+    import numpy  # noqa: F401
+    from threadpoolctl import threadpool_info
+
+    libraries = (each for each in threadpool_info() if "numpy" in each["filepath"])
+    return next((each.get("architecture", "unknown") for each in libraries), "unknown")
 
 
 def medians(repeats: int, *timings: Callable[[], float]) -> list[float]:

@@ -20,11 +20,13 @@ from benchmarks.measure import (
     peak_megabytes,
     peaks_of,
     seconds,
+    share_answered,
 )
 
 WORKER_LIMIT_MB = 1000
 FLAT = 1.25  # What we accept as flat memory, for ten times the rows.
 LONG_PLAN_CHUNKS = 10_000
+ANSWERED_ROW_BYTES = 65
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
@@ -134,3 +136,6 @@ def disk(inputs: Inputs) -> Iterator[Row]:
             for folder in (inputs.out, source)
         )
         yield Row(f"Result for each {mix} row", result, "input", given, None, "B")
+        if mix == "answerable":
+            each, most = result / share_answered(inputs.out), ANSWERED_ROW_BYTES
+            yield Row("Result for each answered row", each, "limit", most, 1, "B")
