@@ -63,7 +63,7 @@ def upload(source: str) -> dict[str, float]:
 
     def by_hand() -> None:
         stars = pd.read_csv(io.BytesIO(content))
-        stars.join(stellar_dask.estimate(stars), rsuffix="_").to_csv(index=False)
+        pd.concat([stars, stellar_dask.estimate(stars)], axis=1).to_csv(index=False)
 
     page = partial(estimate_upload, estimator, "stars.csv", content)
     return {"page": _median_seconds(page, 3), "by hand": _median_seconds(by_hand, 3)}

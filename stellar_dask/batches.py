@@ -1,7 +1,8 @@
 """The two things that pass between the layers: stars in, estimates out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -37,6 +38,26 @@ class Stars:
     status: Codes | None = None
     flags: NDArray[np.int32] | None = None
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of parts that have the same inputs, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        inputs = {
+            name: np.concatenate([part.inputs[name] for part in parts])
+            for name in parts[0].inputs
+        }
+        status, flags = zip(*(part.codes() for part in parts), strict=True)
+        rows = sum(part.rows for part in parts)
+        return cls(rows, inputs, np.concatenate(status), np.concatenate(flags))
+
+    def codes(self) -> tuple[Codes, NDArray[np.int32]]:
+        """Every row's status and flags, in new arrays."""
+        return (
+            np.full(self.rows, 0 if self.status is None else self.status, np.int8),
+            np.full(self.rows, 0 if self.flags is None else self.flags, np.int32),
+        )
+
 
 @dataclass(frozen=True)
 class Estimates:
@@ -52,14 +73,14 @@ class Estimates:
     @classmethod
     def blank(cls, stars: Stars, columns: tuple[Column, ...]) -> Self:
         """Writable nulls. A row whose status is not `ok` here must stay unanswered."""
-        rows = stars.rows
+        rows, (status, flags) = stars.rows, stars.codes()
         return cls(
             columns,
             values=np.full((len(columns), rows), np.nan, np.float32),
             route=np.full(rows, NO_CODE, np.int8),
             star_type=np.full(rows, NO_CODE, np.int8),
-            status=np.full(rows, 0 if stars.status is None else stars.status, np.int8),
-            flags=np.full(rows, 0 if stars.flags is None else stars.flags, np.int32),
+            status=status,
+            flags=flags,
         )
 
     def value(self, name: str) -> Floats:
@@ -76,17 +97,25 @@ class Estimates:
         arrays["star_type"] = _words(self.star_type, StarType)
         arrays["status"] = _words(self.status, Status)
         arrays["flags"] = arrow_array(self.flags)
-        fields = [
-            arrow_field(column).with_type(arrays[name].type)
-            for name, column in estimate_columns(self.columns).items()
-        ]
-        columns = [arrays[field.name] for field in fields]
-        return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+        schema = _schema(self.columns)
+        return pa.Table.from_arrays([arrays[n] for n in schema.names], schema=schema)
+
+
+@cache
+def _schema(columns: tuple[Column, ...]) -> pa.Schema:
+    words = pa.dictionary(pa.int8(), pa.string())
+    fields = map(arrow_field, estimate_columns(columns).values())
+    return pa.schema(f.with_type(words) if f.type == pa.string() else f for f in fields)
+
+
+@cache
+def _dictionary(words: type[Word]) -> pa.Array:
+    return arrow_strings(member.word for member in words)
 
 
 def _words(codes: Codes, words: type[Word]) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(
         arrow_array(codes, codes != NO_CODE),
-        arrow_strings(member.word for member in words),
+        _dictionary(words),
         safe=False,
     )

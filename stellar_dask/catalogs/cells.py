@@ -5,6 +5,7 @@ Cleaning passes no Python value to Arrow and never calls `to_numpy`: both import
 
 import re
 import unicodedata
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -41,10 +42,12 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
+@cache
 def is_text(kind: pa.DataType) -> bool:
     return "string" in str(kind).split("<")[0] or "binary" in str(kind).split("<")[0]
 
 
+@cache
 def can_hold_numbers(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         return can_hold_numbers(kind.value_type)
@@ -93,6 +96,21 @@ def where(keep: Mask, array: pa.Array) -> pa.Array:
 
 def matches(text: pa.Array, pattern: str) -> Mask:
     return truths(pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def all_match(text: pa.Array, pattern: str) -> bool:
+    """Whether every cell but the nulls matches a pattern that takes no line break.
+
+    One search of them all is several times quicker than a search of each.
+    """
+    text = text.drop_null().cast(pa.binary())
+    cells = pa.ListArray.from_arrays(arrow_array(np.array([0, len(text)], "i4")), text)
+    lines = pc.binary_join(cells, arrow_strings(["\n"]).cast(pa.binary())[0])
+    breaks = pc.count_substring(lines, "\n")[0].as_py()
+    return not len(text) or (
+        breaks == len(text) - 1
+        and bool(matches(lines, f"(?:(?:{pattern})\n)*(?:{pattern})")[0])
+    )
 
 
 def is_among(text: pa.Array, words: list[str]) -> Mask:
@@ -188,7 +206,7 @@ def without_sentinels(
     if is_signed:
         nines = (power[:, None] - (1, 0.1, 0.01, 0.001)).astype(np.float32)
         is_nines &= (size.astype(np.float32)[:, None] == nines).any(axis=1)
-    is_fill = np.isclose(size, _FILL_VALUE, rtol=1e-6)
+    is_fill = np.abs(size - _FILL_VALUE) <= 1e-6 * _FILL_VALUE
     infinite = np.isinf(values)
     values = values.copy()
     values[at[is_nines | is_fill | np.isinf(size)]] = np.nan

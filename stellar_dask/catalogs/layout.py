@@ -82,11 +82,15 @@ class ColumnPlan:
         return list(dict.fromkeys(columns))
 
     @property
+    def special_columns(self) -> list[str]:
+        """The ids, and the columns whose words say something of each row."""
+        marks = (self.match_column, self.release_column, *self.infrared_quality)
+        return list(filter(None, (self.id_column, *marks)))
+
+    @property
     def columns(self) -> list[str]:
         """Every column to read."""
-        marks = (self.match_column, self.release_column, *self.infrared_quality)
-        special = filter(None, (self.id_column, *marks))
-        columns = [*self.numeric_columns, *special, *self.copied.values()]
+        columns = [*self.numeric_columns, *self.special_columns, *self.copied.values()]
         masks = [self.masks[column] for column in columns if column in self.masks]
         return list(dict.fromkeys(columns + masks))
 
@@ -176,6 +180,6 @@ class Batch:
     """Consecutive rows: the model's inputs, and the columns copied to the result."""
 
     stars: Stars
-    passthrough: Mapping[str, pa.Array | pa.ChunkedArray]
+    passthrough: Mapping[str, pa.Array]
     fields: pa.Schema  # The passthrough columns, with units and descriptions.
     notes: tuple[str, ...] = ()  # Of a whole table: what the user should be told.

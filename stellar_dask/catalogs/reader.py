@@ -110,7 +110,7 @@ def _with_names_as_text(layout: Layout, options: ReadOptions) -> Layout:
 
 def piece_kinds(layout: Layout, piece: Piece) -> Kinds:
     """What the untyped columns could be, as far as this piece shows."""
-    as_text = {layout.column_plan.copied[name]: pa.binary() for name in layout.untyped}
+    as_text = {layout.column_plan.copied[name]: pa.string() for name in layout.untyped}
     if not as_text:
         return {}
     with reading_errors(layout.url):
@@ -149,7 +149,8 @@ def column_uses(column_plan: ColumnPlan) -> tuple[ColumnUse, ...]:
 def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
     """A piece's rows, in order and in flat memory."""
     with reading_errors(layout.url):
-        tables = _tables(layout, piece, _parse_types(layout.column_plan))
+        types = _parse_types(layout.column_plan) | _kept_numbers(layout)
+        tables = _tables(layout, piece, types)
         for table in joined(tables, BATCH_ROWS):  # Each batch has a fixed cost.
             yield standardise(table, layout.column_plan, layout.passthrough)
 
@@ -192,3 +193,14 @@ def _parse_types(column_plan: ColumnPlan) -> dict[str, pa.DataType]:
     if column_plan.id_column:
         types[column_plan.id_column] = pa.int64()
     return types | dict.fromkeys(column_plan.copied.values(), pa.binary())
+
+
+def _kept_numbers(layout: Layout) -> dict[str, pa.DataType]:
+    """The kept columns that a parser can read as numbers, which is far quicker."""
+    column_plan = layout.column_plan
+    return {
+        column: kind
+        for name, column in column_plan.copied.items()
+        if (kind := layout.passthrough.field(name).type) in (pa.float64(), pa.int64())
+        and column not in column_plan.special_columns
+    }

@@ -91,11 +91,17 @@ class _Columns:
         if self._is_arrow:
             return pa.table(self._table.select(places)).rename_columns(names)
         if self._is_pandas:
-            arrays = [_from_series(self._table.iloc[:, at]) for at in places]
+            arrays = [_from_series(self._series(at)) for at in places]
             return pa.Table.from_arrays(arrays, names=names)
         values = [self._table[place] for place in places]
         converted = list(map(_from_values, names, values))
         return _broadcast(converted, [is_scalar(each) for each in values])
+
+    def _series(self, place: int) -> Any:
+        names = self._table.columns
+        if names.is_unique and names.nlevels == 1:  # By name takes half as long.
+            return self._table[names[place]]
+        return self._table.iloc[:, place]
 
 
 def _names(table: Any) -> list[Any]:

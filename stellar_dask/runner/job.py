@@ -40,6 +40,7 @@ OffsetMas = Annotated[float, Field(ge=-LARGEST_OFFSET_MAS, le=LARGEST_OFFSET_MAS
 SMALL_INPUT_BYTES = 64 * 2**20
 # One gzipped file is one task. A larger one gets a worker, which is easier to stop.
 SMALL_GZIP_BYTES = 512 * 2**20
+OPENING_BYTES = 100_000  # To open and check a file counts as reading this much more.
 
 Progress = Callable[[str], AbstractContextManager[OnProgress]]
 
@@ -189,7 +190,8 @@ class Request:
         """Whether a cluster would gain nothing."""
         is_one_task = len(self.files) == 1 and self.files[0].url.lower().endswith(".gz")
         most_bytes = SMALL_GZIP_BYTES if is_one_task else SMALL_INPUT_BYTES
-        return sum(file.size_bytes for file in self.files) <= most_bytes
+        work_bytes = sum(file.size_bytes + OPENING_BYTES for file in self.files)
+        return work_bytes <= most_bytes
 
     def new_provenance(self) -> Provenance:
         return Provenance(

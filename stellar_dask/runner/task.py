@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from stellar_dask import __version__
 from stellar_dask.arrow import arrow_array, arrow_strings
+from stellar_dask.batches import Stars
 from stellar_dask.catalogs.layout import Batch, Layout, Piece
 from stellar_dask.catalogs.reader import read_piece
 from stellar_dask.errors import ClusterError, InputError
@@ -22,6 +23,8 @@ from stellar_dask.results.part import (
 from stellar_dask.results.store import Counts, PartStore, Receipt, Span, part_name
 from stellar_dask.runner.cluster.worker import cached_model
 from stellar_dask.storage import storage_errors
+
+LEAST_PREDICTED_ROWS = 50_000  # Smaller batches are joined.
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,13 @@ def _commit(part: "PartRows", destination: Destination) -> Receipt:
     return destination.store.commit(name, write)
 
 
+@dataclass(frozen=True)
+class _PlacedBatch:
+    batch: Batch
+    url: str
+    first_row: int
+
+
 class PartRows:
     """Streams a chunk's result rows, keeping count of them."""
 
@@ -125,34 +135,72 @@ class PartRows:
         self.counts: list[Counts] = []
 
     def tables(self) -> Iterator[pa.Table]:
+        """Small files are answered together, since each prediction has a fixed cost."""
+        waiting: list[_PlacedBatch] = []
+        rows = 0
+        for placed in self._batches():
+            stars = placed.batch.stars
+            if waiting and (
+                stars.rows >= LEAST_PREDICTED_ROWS
+                or stars.inputs.keys() != waiting[0].batch.stars.inputs.keys()
+            ):
+                yield self._table(waiting)
+                waiting, rows = [], 0
+            waiting.append(placed)
+            rows += stars.rows
+            if rows >= LEAST_PREDICTED_ROWS:
+                yield self._table(waiting)
+                waiting, rows = [], 0
+        if waiting:
+            yield self._table(waiting)
+
+    def _batches(self) -> Iterator[_PlacedBatch]:
         for item in self.chunk:
             piece, rows = item.piece, 0
             for batch in read_piece(item.layout, piece):
-                yield self._table(batch, item.layout.url, piece.first_row + rows)
+                yield _PlacedBatch(batch, item.layout.url, piece.first_row + rows)
                 rows += batch.stars.rows
             self.spans.append(Span(item.file, item.piece_index, piece.first_row, rows))
 
-    def _table(self, batch: Batch, url: str, first_row: int) -> pa.Table:
-        rows = batch.stars.rows
+    def _table(self, placed: Sequence[_PlacedBatch]) -> pa.Table:
+        stars = Stars.joined([each.batch.stars for each in placed])
         offset_mas = self.scoring.parallax_offset_mas
         # Looked up for each batch, so that a task ends soon after its job does.
         model = cached_model(self.scoring.model_key)
-        estimates = model.predictor.predict(batch.stars, offset_mas, self.scoring.extra)
+        estimates = model.predictor.predict(stars, offset_mas, self.scoring.extra)
         round_for_storage(estimates)
         self.counts.append(Counts.of(estimates))
         passthrough = [
-            _passthrough(batch, column) for column in self.scoring.passthrough
+            _passthrough([each.batch for each in placed], column)
+            for column in self.scoring.passthrough
         ]
-        input_file = pa.DictionaryArray.from_arrays(
-            arrow_array(np.zeros(rows, np.int8)), arrow_strings([url]), safe=False
-        )
-        input_row = arrow_array(np.arange(first_row, first_row + rows, dtype=np.int64))
-        columns = [*passthrough, input_file, input_row, *estimates.to_arrow().columns]
+        columns = [*passthrough, *_origins(placed), *estimates.to_arrow().columns]
         return pa.Table.from_arrays(columns, schema=self.encoded)
 
 
-def _passthrough(batch: Batch, column: pa.Field) -> pa.Array | pa.ChunkedArray:
-    values = batch.passthrough.get(column.name)
-    if values is None:
-        return pa.nulls(batch.stars.rows, column.type)
-    return values if values.type == column.type else values.cast(column.type)
+def _origins(placed: Sequence[_PlacedBatch]) -> tuple[pa.Array, pa.Array]:
+    """The columns input_file and input_row."""
+    urls = list(dict.fromkeys(each.url for each in placed))
+    # A chunk has at most MOST_FILES_PER_TASK files, so a byte tells them apart.
+    codes = np.array([urls.index(each.url) for each in placed], np.int8)
+    files = np.repeat(codes, [each.batch.stars.rows for each in placed])
+    rows = [
+        np.arange(each.first_row, each.first_row + each.batch.stars.rows, dtype="i8")
+        for each in placed
+    ]
+    input_file = pa.DictionaryArray.from_arrays(
+        arrow_array(files), arrow_strings(urls), safe=False
+    )
+    return input_file, arrow_array(np.concatenate(rows))
+
+
+def _passthrough(batches: Sequence[Batch], column: pa.Field) -> pa.ChunkedArray:
+    arrays = []
+    for batch in batches:
+        values = batch.passthrough.get(column.name)
+        if values is None:
+            values = pa.nulls(batch.stars.rows, column.type)
+        arrays.append(
+            values if values.type == column.type else values.cast(column.type)
+        )
+    return pa.chunked_array(arrays, column.type)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -137,6 +138,40 @@ def test_tiny_files_share_a_part(tmp_path):
     assert len(parts(tmp_path / "out")) == 3
     result = pd.read_parquet(tmp_path / "out")
     assert list(result.input_file) == [f"{tmp_path}/in/{n}.csv" for n in range(250)]
+
+
+def test_small_files_answered_together_get_the_rows_of_each_alone(tmp_path):
+    texts = (
+        "source_id,teff,logg\n1,5000,4.5\n2,5100,4.4\n",
+        "source_id,teff,logg\n3,hot,4.5\n4.29e18,6000,4.2\n5,1,2,3,4\n6,4000,1.5\n",
+        "teff,logg\n4800,2.5\n",
+        "source_id,teff,luminosity\n7,5772,1\n",
+        "source_id,teff,logg\n8,5500,4.5\n",
+    )
+    files = [tmp_path / f"{at}.csv" for at in range(len(texts))]
+    for file, text in zip(files, texts, strict=True):
+        file.write_text(text)
+        run(file, tmp_path / file.stem)
+    run(files, tmp_path / "all")
+    together = pq.read_table(tmp_path / "all")
+    alone = pa.concat_tables(
+        (pq.read_table(tmp_path / file.stem) for file in files),
+        promote_options="default",
+    )
+    assert set(alone["status"].to_pylist()) == {"ok", "not_a_number", "malformed_row"}
+    assert together["source_id"].equals(alone["source_id"])
+    assert_same_answers(together.to_pandas(), alone.to_pandas())
+
+
+def test_a_small_run_loads_no_heavy_library(tmp_path):
+    stars = catalogue(tmp_path / "stars.csv", 20)
+    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = cli("run", stars, "-o", tmp_path / "out", "--keep=parallax", env=timed)
+    imported = set(re.findall(r"\| +(\w+)", done.stderr))
+    assert done.returncode == 0
+    assert "pyarrow" in imported
+    heavy = {"pandas", "dask", "distributed", "astropy", "h5py", "openpyxl"}
+    assert not imported & heavy
 
 
 def test_the_provenance_describes_the_run(tmp_path):

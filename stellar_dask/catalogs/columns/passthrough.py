@@ -97,7 +97,7 @@ def fitting_kinds(tables: Iterable[pa.Table], decimal_comma: bool) -> Kinds:
                 fitting[name] = [
                     kind
                     for kind in fitting.get(name, _PATTERNS)
-                    if cells.matches(text, _PATTERNS[kind]).all()
+                    if cells.all_match(text, _PATTERNS[kind])
                 ]
         if len(fitting) == table.num_columns and not any(fitting.values()):
             break

@@ -42,8 +42,9 @@ def check_sample(
 ) -> tuple[ColumnPlan, list[str]]:
     """Refuse columns that cannot be what they are named; settle ids and passbands."""
     notes: list[str] = []
-    column_plan = _with_readable_columns(sample, column_plan, notes)
-    column_plan = _with_gravity_settled(Columns(sample, column_plan), column_plan)
+    columns = Columns(sample, column_plan)
+    column_plan = _with_readable_columns(sample, columns, column_plan, notes)
+    column_plan = checked = _with_gravity_settled(columns, column_plan)
     values = Columns(sample, column_plan).values()
     for step in column_plan.steps:
         plausibility.require_plausible(step, values)
@@ -53,7 +54,8 @@ def check_sample(
             notes.append(f"Column '{step.formula}' is unused, since {cause}.")
             column_plan = _without(column_plan, step.name)
     column_plan = _with_distance_settled(column_plan, values, notes)
-    values = Columns(sample, column_plan).values()
+    if column_plan is not checked:
+        values = Columns(sample, column_plan).values()
     notes += (
         plausibility.impossible_cells(s, values[s.name]) for s in column_plan.steps
     )
@@ -61,7 +63,7 @@ def check_sample(
     if "phot_g_mean_mag" in values:
         notes += (RELEASES[release].note for release in column_plan.releases)
     if column_plan.id_column:
-        ids = Columns(sample, column_plan).array(column_plan.id_column)
+        ids = columns.array(column_plan.id_column)
         if identifiers.are_names(ids):
             column_plan = _with_ids_as_names(column_plan, column_plan.id_column)
         else:
@@ -72,11 +74,10 @@ def check_sample(
 
 
 def _with_readable_columns(
-    sample: pa.Table, column_plan: ColumnPlan, notes: list[str]
+    sample: pa.Table, columns: Columns, column_plan: ColumnPlan, notes: list[str]
 ) -> ColumnPlan:
     if column_plan.id_column:
         _require_scalars(sample, column_plan.id_column)
-    columns = Columns(sample, column_plan)
     for step in column_plan.steps:
         try:
             for term in step.terms:

@@ -215,16 +215,27 @@ def _parsed_rows(
 
 def _single_spaced(records: Records, width: int) -> Records:
     """Columns aligned by runs of spaces, with one space between cells."""
-    text = bytes(records.joined())
-    if re.search(rb"  |\t| [\r\n]|[\r\n] |^ ", text):
-        parts = re.split(rb'((?<![^ \t\r\n])"[^"]*(?:""[^"]*)*")', text)
-        parts[::2] = [
-            re.sub(rb" ?([\r\n]) ?", rb"\1", re.sub(rb"[ \t]+", b" ", part))
-            for part in parts[::2]
-        ]
-        text = b"".join(parts).lstrip(b" ")
-        return find_records(text, 0, " ", width, keep_bare=True)[0]
-    return records
+    rows = records.joined()
+    if not _is_padded(rows):
+        return records
+    parts = re.split(rb'((?<![^ \t\r\n])"[^"]*(?:""[^"]*)*")', bytes(rows))
+    parts[::2] = [
+        re.sub(rb" ?([\r\n]) ?", rb"\1", re.sub(rb"[ \t]+", b" ", part))
+        for part in parts[::2]
+    ]
+    return find_records(b"".join(parts).lstrip(b" "), 0, " ", width, keep_bare=True)[0]
+
+
+def _is_padded(rows: bytes | memoryview) -> bool:
+    """Whether there is a tab, or a space beside another or at either end of a line."""
+    codes = np.frombuffer(rows, np.uint8)
+    is_space, is_blank = codes == ord(" "), codes <= ord(" ")
+    return bool(
+        is_space[0]
+        or (codes == ord("\t")).any()
+        or (is_space[1:] & is_blank[:-1]).any()
+        or (is_space[:-1] & is_blank[1:]).any()
+    )
 
 
 def _arrow_table(

@@ -137,9 +137,12 @@ def find_records(
 
 
 def _marks(codes: NDArray[np.uint8]) -> Offsets:
-    """Where line ends, quotes and the few other bytes up to a quote's code are."""
+    """Where line ends, quotes and control codes are.
+
+    Flipping one bit swaps the quote with the space, so one comparison finds them all.
+    """
     found = [
-        np.flatnonzero(codes[start : start + CACHED_BYTES] <= _QUOTE) + start
+        np.flatnonzero(codes[start : start + CACHED_BYTES] ^ 2 <= _QUOTE ^ 2) + start
         for start in range(0, len(codes) + 1, CACHED_BYTES)
     ]
     return np.concatenate(found)

@@ -87,6 +87,12 @@ class _Lines:
             if is_spaced
             else rb"(?<![^%b])(?:%b)?[^%b]*" % (edge, quoted, edge)
         )
+        # Most rows are as wide as the header, and hold only numbers and plain words.
+        word = rb'[A-Za-z\d][^"%b]*+' % (rb"\s" if is_spaced else edge)
+        plain = rb'(?>%b|%b|"%b"|%b)' % (word, NUMBER.encode(), word, self.blank)
+        self.plain_row = re.compile(
+            rb"(?:%b%b){%d}%b" % (plain, edge, self.width - 1, plain)
+        )
         # Whole numbers show no decimal mark, but semicolons go with commas.
         self.decimal_comma = dialect.decimal_comma or (
             self.delimiter == b";" and not re.search(rb"\d\.\d", content)
@@ -94,6 +100,8 @@ class _Lines:
 
     def row(self, line: bytes, added: bytes) -> bytes:
         """A short row is padded, and a long row's surplus follows what is added."""
+        if self.plain_row.fullmatch(line):
+            return line + self.delimiter + added
         line = self._guarded(line)
         ends = [cell.end() for cell in self.cell.finditer(line)]
         cut = ends[self.width - 1] if len(ends) > self.width else len(line)
@@ -102,6 +110,8 @@ class _Lines:
 
     def other(self, text: bytes) -> bytes:
         """Line ends, titles and comments, which a spreadsheet shows as cells too."""
+        if text in (b"\n", b"\r\n"):
+            return text
         return _LINE.sub(lambda line: self._guarded(line[0]), text)
 
     def _guarded(self, line: bytes) -> bytes:
