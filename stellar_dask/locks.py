@@ -125,7 +125,7 @@ def _clear_others(folder: Folder, ours: str) -> None:
     known = holders(folder)
     for name in {*known, *filter(_OUR_NAME.fullmatch, folder.sizes())} - {ours}:
         holder = known.get(name)
-        if holder is None:  # It is damaged, and a live writer would soon mend it.
+        if holder is None:  # It is damaged, and a live writer would soon rewrite it.
             is_alive = _is_beating(folder, name, 2 * HEARTBEAT_SECONDS)
         elif holder.is_here:
             is_alive = holder.seems_alive()

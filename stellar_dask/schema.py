@@ -73,7 +73,7 @@ class Word(IntEnum):
 class StarType(Word):
     """The eight types."""
 
-    BROWN_DWARF = 0, "Too light to fuse hydrogen"
+    BROWN_DWARF = 0, "Too low in mass to fuse hydrogen"
     RED_DWARF = 1, "Cool, low-mass star fusing hydrogen in its core"
     WHITE_DWARF = 2, "Degenerate remnant"
     MAIN_SEQUENCE = 3, "Any other star fusing hydrogen in its core"
@@ -137,7 +137,7 @@ class Flag(IntFlag):
 FLAG_DESCRIPTIONS = {
     Flag.EXTINCTION_ASSUMED: "Extinction was estimated from the dust map",
     Flag.LIKELY_BINARY: "RUWE above 1.4: probably more than one star",
-    Flag.MASS_FROM_PRIOR: "The data say little about the mass: use its interval",
+    Flag.MASS_FROM_PRIOR: "The mass is poorly constrained: use its interval",
     Flag.UNRELIABLE_COLOUR: "BP is too faint to trust, or the star is saturated",
     Flag.ERRORS_ASSUMED: "An input came without an error; a typical one was used",
     Flag.OLDER_PASSBANDS: "Gaia DR2 photometry, whose passbands differ from DR3's",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from stellar_dask.api import convert
 from stellar_dask.api.arguments import column_names
+from stellar_dask.display import counted
 from stellar_dask.errors import SettingsError
 from stellar_dask.results import result as stored
 from stellar_dask.results.part import StoredPart, result_schema_of, stored_parts
@@ -36,7 +37,7 @@ class Result:
 
     def __repr__(self) -> str:
         state = "" if self.complete else ", incomplete"
-        return f"<Result {self.path}: {self.rows:,} rows{state}>"
+        return f"<Result {self.path}: {counted(self.rows, 'row')}{state}>"
 
     @property
     def path(self) -> str:

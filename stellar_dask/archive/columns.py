@@ -80,7 +80,7 @@ class Pull:
         given = [named_column(answer.column_names, a) for a in self._aliases().values()]
         if None in given:
             absent = self.pulled[given.index(None)]
-            raise ArchiveError(f"The archive's answer lacks the column {absent}.")
+            raise ArchiveError(f"The archive's response lacks the column {absent}.")
         table = answer.select(given).rename_columns(list(self.pulled))
         # What a name means can hang on columns that are on offer but not pulled.
         fields = {name: pa.field(name, pa.null()) for name in self.references}
@@ -212,7 +212,7 @@ def standard_form(
     extras: Sequence[str],
 ) -> pa.Table:
     """The id, `inputs` in standard units at the archive's precision, and `extras`."""
-    with reading_errors("The archive's answer"):
+    with reading_errors("The archive's response"):
         column_plan, _ = plan_columns(schema, read_options(settings))
         steps = tuple(step for step in column_plan.steps if step.name in inputs)
         column_plan, _ = check_sample(

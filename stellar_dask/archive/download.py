@@ -97,7 +97,7 @@ class Download:
             spans = self._selection.plan()
         if not spans[0].is_counted:
             self._connection.log(
-                "That is too much for the archive's time limit, so ranges of ids are "
+                "That exceeds the archive's time limit, so ranges of ids are "
                 "counted one by one. With a login, the limit is longer."
             )
         return FetchRecord(

@@ -19,6 +19,7 @@ from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.callbacks import Log, OnProgress
 from stellar_dask.catalogs.files import find_one_file
 from stellar_dask.catalogs.streams import open_raw, reading_errors
+from stellar_dask.display import counted
 from stellar_dask.errors import ResultError
 from stellar_dask.locks import LOCK_PREFIX, locked
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, absolute, storage_errors
@@ -53,7 +54,7 @@ def fetch(
     with storage_errors(target.url):
         record = _earlier_record(target, request, overwrite)
         if record and _is_finished(record, target):
-            log(f"{target.url} already holds these {record.rows:,} rows.")
+            log(f"{target.url} already holds the {counted(record.rows, 'row')}.")
             if not settings.query and wanted - record.model_inputs:
                 log(
                     "They were fetched for another model, and may lack columns that "
@@ -162,7 +163,7 @@ def _id_list(settings: ArchiveSettings, log: Log) -> IdList | None:
     id_list = read_id_list(find_one_file(settings.ids), settings.id_column, release)
     assumption = f" They do not show their release: Gaia {release} is assumed."
     log(
-        f"Read {len(id_list.ids):,} ids from the column '{id_list.id_column}'."
+        f"Read {counted(len(id_list.ids), 'id')} from the column '{id_list.id_column}'."
         + assumption * (not id_list.shows_release)
     )
     return id_list

@@ -179,7 +179,7 @@ class Connection:
             self.pause(0)
             if time.monotonic() > deadline:
                 raise TransientError(
-                    f"its answer took over {self.timeout_seconds:g} s (--timeout)"
+                    f"its response took over {self.timeout_seconds:g} s (--timeout)"
                 )
         return content.getvalue()
 
@@ -221,7 +221,7 @@ class Connection:
         if status in _BUSY and not (status == 500 and is_explained):
             wait = reply.headers.get("Retry-After", "")
             seconds = float(wait) if wait.isdecimal() else 0.0
-            raise TransientError(f"it answered HTTP {status}: {words[:200]}", seconds)
+            raise TransientError(f"it returned HTTP {status}: {words[:200]}", seconds)
         raise responses.refusal(words)
 
 
@@ -245,7 +245,7 @@ class _Handler:
     def getresponse(self) -> Reply:
         if self._reply.status not in (HTTPStatus.OK, HTTPStatus.SEE_OTHER):
             raise TransientError(
-                f"it answered HTTP {self._reply.status}, as when it has moved or is "
+                f"it returned HTTP {self._reply.status}, as when it has moved or is "
                 "closed for maintenance"
             )
         return self._reply

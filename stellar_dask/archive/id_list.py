@@ -96,7 +96,7 @@ def _id_column(table: pa.Table, chosen: str | None) -> str:
         ]
         found = found or (likely[0] if len(likely) == 1 else None)
     if not found:
-        what = f"no column '{chosen}'" if chosen else "no one column of Gaia ids"
+        what = f"no column '{chosen}'" if chosen else "no single column of Gaia ids"
         raise InputError(f"it has {what}. Name one with --id-column: {listing(names)}.")
     return found
 
@@ -138,7 +138,7 @@ def _exact_ids(column: pa.Array, name: str) -> pa.Array:
         )
     if row is not None:
         raise InputError(
-            f"{cell[:40]!r} in column '{name}' (data row {row + 1}) is no Gaia id. "
+            f"{cell[:40]!r} in column '{name}' (data row {row + 1}) is not a Gaia id. "
             "Fix the cell, or leave it blank."
         )
     if ids.null_count == len(ids):

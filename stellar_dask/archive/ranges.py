@@ -82,7 +82,9 @@ class RangeSelection:
         if span is None:
             return _unsplit(rows)
         if rows:
-            raise ArchiveError("The archive's source_id is no integer to split by.")
+            raise ArchiveError(
+                "The archive's source_id is not an integer, so it cannot be split."
+            )
         return FetchPiece(first=span.first, last=span.first, rows=0)
 
     def narrowed(self, span: FetchPiece) -> list[FetchPiece]:
@@ -107,7 +109,7 @@ class RangeSelection:
         if ends != [span.first, span.last]:
             raise ArchiveError(
                 f"The archive counted ids {span.first} to {span.last} but gave "
-                f"{ends[0]} to {ends[1]}, so its answer was not kept. Try again later."
+                f"{ends[0]} to {ends[1]}, so the rows were not kept. Try again later."
             )
         return table
 
@@ -203,7 +205,7 @@ class QuerySelection:
             self._client.try_out(self.adql)
             raise ArchiveError(
                 "The query runs, but not as a subquery, so it cannot be counted and "
-                f"proven whole. Give each of its columns a name of its own. {error}"
+                f"verified. Give each of its columns a name of its own. {error}"
             ) from error
         return [_unsplit(rows)]
 

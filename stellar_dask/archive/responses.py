@@ -91,7 +91,7 @@ def read_answer(content: bytes) -> TapResponse:
             return TapResponse(table, b"OVERFLOW" in statuses)
     except (InputError, OSError, EOFError, zlib.error) as error:
         raise CorruptResponseError(
-            "its answer was cut short or is no VOTable"
+            "its response was truncated or is not a VOTable"
         ) from error
     if re.search(rb"[<:]FIELD\b", content) and not is_time_out(words):
         raise CorruptResponseError(f"it failed while sending the rows: {words}")

@@ -276,10 +276,10 @@ def _from_file(path: str) -> Credentials:
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
-        raise SettingsError(f"{path} is no credentials file. {layout}") from None
+        raise SettingsError(f"{path} is not a credentials file. {layout}") from None
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if len(lines) != 2:
-        raise SettingsError(f"{path} is no credentials file. {layout}")
+        raise SettingsError(f"{path} is not a credentials file. {layout}")
     return Credentials(lines[0], lines[1], path)
 
 

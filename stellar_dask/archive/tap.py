@@ -98,7 +98,7 @@ class Jobs:
         except requests.HTTPError as error:
             raise TransientError("it did not accept the job") from error
         if not re.fullmatch(r"[\w~-][\w.~-]*", job.jobid or ""):
-            raise TransientError("it sent us to a page that is no job")
+            raise TransientError("it redirected to a page that is not a job")
         return str(job.jobid)
 
     def _address(self, note: str) -> str:
@@ -289,12 +289,12 @@ class Client:
             if len(sizes) == SUBMISSIONS:
                 raise ArchiveError(
                     f"The archive counted {count:,} rows but gave {found:,}"
-                    f"{' and reported an overflow' * answer.overflowed}, so the answer "
+                    f"{' and reported an overflow' * answer.overflowed}, so the result "
                     "is truncated or wrong and was not kept. Try again later. If the "
                     "table has changed since the count, fetch into a new folder."
                 )
         raise TruncatedError(
-            f"The archive truncates answers at {self.row_limit:,} rows, and this "
+            f"The archive truncates responses at {self.row_limit:,} rows, and this "
             "selection cannot be split by source_id. Log in for a higher limit, or "
             "select with --where or --cone, or with a query that gives source_id and "
             "has no TOP, OFFSET, ORDER BY or WITH."
@@ -319,5 +319,5 @@ def _digest(text: str) -> str:
 def _only_row(table: pa.Table) -> list[Any]:
     row = [column[0].as_py() for column in table.columns] if len(table) == 1 else []
     if not (row and isinstance(row[0], int)):
-        raise CorruptResponseError("it answered a count with no number")
+        raise CorruptResponseError("it returned no number for a count")
     return row

@@ -94,7 +94,7 @@ class EarlierResults:
         if not catalogues:
             return files
         for result in dict.fromkeys(filter(None, map(self.around, files))):
-            log(f"Passing over {result}, which is a result.")
+            log(f"Skipping {result}, which is a result.")
         return catalogues
 
     def refuse_repeats(self, files: Collection[InputFile]) -> None:
@@ -128,6 +128,6 @@ def refuse_repeated_exports(layouts: Collection[Layout]) -> None:
 
 def _repeated(result: str, origin: str) -> InputError:
     return InputError(
-        f"{result} is a result made from {origin}, whose stars would so be read "
+        f"{result} is a result made from {origin}, whose stars would be read "
         "twice. Leave one of them out of the inputs."
     )

@@ -69,7 +69,7 @@ def _each_once(files: Iterable[InputFile], log: Log) -> list[InputFile]:
         first, *others = sorted(same, key=os.path.islink)
         chosen.append(same[first])
         for url in others:
-            log(f"Passing over {url}, which is the same file as {first}.")
+            log(f"Skipping {url}, which is the same file as {first}.")
     return chosen
 
 

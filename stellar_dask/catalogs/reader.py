@@ -183,7 +183,7 @@ def _tables(
     if piece.counted and rows != piece.rows:
         raise InputError(
             f"{rows:,} rows were read where {piece.rows:,} were counted, so the file "
-            "is damaged or has changed since. Run again once it is whole."
+            "is damaged or has changed since. Run again once it is complete."
         )
 
 

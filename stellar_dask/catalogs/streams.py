@@ -92,7 +92,7 @@ def read_whole(url: str, limit_bytes: int, kind: str) -> bytes:
 
 def too_large(kind: str, limit_bytes: int) -> InputError:
     return InputError(
-        f"{kind} has to be read whole, and this is over the limit of "
+        f"{kind} has to be read into memory, and this is over the limit of "
         f"{limit_bytes // 10**6} MB uncompressed. Get the table as FITS, CSV or "
         "Parquet, which have no limit, or in several files."
     )

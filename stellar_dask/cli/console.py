@@ -1,5 +1,6 @@
 """What the commands print: progress on standard error, and a result's summary."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -8,7 +9,6 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from stellar_dask.callbacks import OnProgress
-from stellar_dask.display import counted
 
 PLAIN_LINE_SECONDS = 5.0
 
@@ -54,8 +54,8 @@ class _Meter:
         now = time.monotonic()
         self.first = self.first or (now, done)
         started_at, done_before = self.first
-        all_of_them = counted(total, self.noun.removesuffix("s"))
-        text = f"{done:,} of {all_of_them} ({done / max(total, 1):.0%})"
+        noun = self.noun if total != 1 else re.sub(r"s\b", "", self.noun, count=1)
+        text = f"{done:,} of {total:,} {noun} ({done / max(total, 1):.0%})"
         if done <= done_before or now <= started_at:
             return text
         rate = (done - done_before) / (now - started_at)

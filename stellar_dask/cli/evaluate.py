@@ -39,7 +39,7 @@ def evaluate(
 
     A table holds the inputs that `run` takes, and any of true_mass, true_radius (solar
     units) and true_type; with --extra, also true_age, true_density, true_logg and
-    true_distance. MRD is reference less estimate. Coverage is the share of reference
+    true_distance. MRD is reference minus estimate. Coverage is the share of reference
     values inside the interval.
 
     \b

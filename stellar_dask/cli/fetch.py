@@ -6,6 +6,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log, progress
+from stellar_dask.display import counted
 from stellar_dask.errors import SettingsError
 
 _OPTION_OF_SETTING = {
@@ -34,7 +35,7 @@ def fetch(
         str | None, _option("FILE", "One row for each Gaia id in a table.")
     ] = None,
     id_column: Annotated[
-        str | None, _option("NAME", "The file's column of ids, if it is not plain.")
+        str | None, _option("NAME", "The file's column of ids, if it is ambiguous.")
     ] = None,
     query: Annotated[str | None, _option("ADQL", "Your own whole query.")] = None,
     keep: Annotated[
@@ -134,7 +135,7 @@ def fetch(
         record = fetch_rows(
             settings, output, wanted, extras, on_progress, log, overwrite=overwrite
         )
-    print(f"Fetched {record.rows:,} rows into {output}.")
+    print(f"Fetched {counted(record.rows, 'row')} into {output}.")
     for word, count in record.matches.items():
         print(f"  {word:<18}{count:>10,}")
     if record.rows:

@@ -74,7 +74,10 @@ def _show_log(asked: bool) -> None:
 
 
 Verbose = Annotated[
-    bool, typer.Option("--verbose", callback=_show_log, help="Show our log and Dask's.")
+    bool,
+    typer.Option(
+        "--verbose", callback=_show_log, help="Show the log, including Dask's."
+    ),
 ]
 
 

@@ -18,7 +18,7 @@ Scheduler = Annotated[
 ]
 ModelFile = Annotated[
     str | None,
-    typer.Option(metavar="PATH", help="A model from `train`, in place of ours."),
+    typer.Option(metavar="PATH", help="A model from `train`, in place of the default."),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -47,7 +47,7 @@ ParallaxOffset = Annotated[
     float | None,
     typer.Option(
         metavar="MAS",
-        help="Zero point to subtract in place of ours; 0 if already corrected.",
+        help="Zero point to subtract in place of the default; 0 if already corrected.",
     ),
 ]
 DataDir = Annotated[
@@ -60,7 +60,8 @@ DataDir = Annotated[
 OverwriteFiles = Annotated[
     bool,
     typer.Option(
-        "--overwrite", help="Replace files in DIR that are edited or not our own."
+        "--overwrite",
+        help="Replace files in DIR that are edited or from another program.",
     ),
 ]
 Partial = Annotated[

@@ -50,8 +50,8 @@ def status(out: options.ResultFolder) -> None:
         return
     provenance = result.provenance
     print(
-        f"{state}: {provenance.rows:,} of {provenance.expected_rows:,} rows, "
-        f"in {len(provenance.parts):,} parts"
+        f"{state}: {provenance.rows:,} of {counted(provenance.expected_rows, 'row')}, "
+        f"in {counted(len(provenance.parts), 'part')}"
     )
     for record in provenance.inputs:
         if record.error:
@@ -64,9 +64,9 @@ def verify(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Check that a result is whole and unaltered.
+    """Check that a result is complete and unaltered.
 
-    Finds a missing, extra, cut or altered part, and any input row lost or doubled.
+    Finds a missing, extra or altered part, and any input row lost or duplicated.
 
     \b
     Example:
@@ -94,8 +94,8 @@ def verify(
             "Delete any damaged part, then run the job again to redo what is missing."
         )
     print(
-        f"Verified: {provenance.rows:,} rows in {len(provenance.parts):,} parts, "
-        "whole and unaltered."
+        f"Verified: {counted(provenance.rows, 'row')} in "
+        f"{counted(len(provenance.parts), 'part')}, complete and unaltered."
     )
 
 

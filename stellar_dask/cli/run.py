@@ -8,6 +8,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log, print_summary, progress
+from stellar_dask.display import counted
 from stellar_dask.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -140,7 +141,7 @@ def demo(
 ) -> None:
     """Run the main job on simulated stars, offline.
 
-    Makes a catalogue and scores it on a local Dask cluster, into DIR/result.
+    Makes a catalogue and runs it on a local Dask cluster, into DIR/result.
 
     \b
     Example:
@@ -165,7 +166,7 @@ def demo(
     job = make_job(settings)
     check_repeatable(job, overwrite)
     with target.renewing([DEMO_CATALOGUE]) as staged:
-        log(f"Simulating {stars:,} stars into {output / DEMO_CATALOGUE}")
+        log(f"Simulating {counted(stars, 'star')} into {output / DEMO_CATALOGUE}")
         write_demo_catalogue(Path(staged[DEMO_CATALOGUE]), stars)
     result = run_job(job, Observer(log, progress), overwrite=True)
     print_summary(result)

@@ -31,18 +31,20 @@ def train(
         typer.Argument(help="Your own stars, with true_mass or true_radius."),
     ] = None,
     recipe: Annotated[
-        Recipe, typer.Option(help="Ours, or the stacks of the paper.")
+        Recipe, typer.Option(help="The default, or the stacks of the paper.")
     ] = Recipe.DEFAULT,
     data_dir: options.DataDir = None,
     exclude: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Stars never to fit, in place of our list."),
+        typer.Option(
+            metavar="FILE", help="Stars to hold out, in place of the default list."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N")] = 1,
     effort: Annotated[
         float | None,
         typer.Option(
-            min=0.001, max=4, metavar="X", help="Train X times as long as we do."
+            min=0.001, max=4, metavar="X", help="Train X times as long as the default."
         ),
     ] = None,
     workers: options.Workers = None,
@@ -57,7 +59,7 @@ def train(
         bool, typer.Option("--overwrite", help="Replace the model file if it exists.")
     ] = False,
 ) -> None:
-    """Rebuild a model from the published data, or fit ours to your own stars.
+    """Rebuild a model from the published data, or fine-tune one on your own stars.
 
     Without a table this takes 20 minutes, and downloads the training files that
     are not in the data folder. With a table it takes seconds and downloads nothing.

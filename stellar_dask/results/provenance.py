@@ -132,7 +132,7 @@ def read_provenance(folder: Folder) -> Provenance | None:
         return Provenance.model_validate(stored)
     except (ValueError, KeyError, TypeError, ValidationError) as error:
         raise ResultError(
-            f"{url} is damaged or is not ours. Restore it, or run into another folder."
+            f"{url} is damaged or invalid. Restore it, or run into another folder."
         ) from error
 
 

@@ -46,7 +46,7 @@ def open_result(
         provenance = as_found(PartStore(folder), stored)
     if not provenance.complete and not partial:
         lost = {p.name for p in stored.parts} - {p.name for p in provenance.parts}
-        cause = f"{min(lost)} is missing, cut or altered, so " if lost else ""
+        cause = f"{min(lost)} is missing, truncated or altered, so " if lost else ""
         raise IncompleteError(
             f"{folder.url} is incomplete: {cause}it holds {provenance.rows:,} of "
             f"{provenance.expected_rows:,} rows. Run its job again to finish it, or "

@@ -53,7 +53,7 @@ def refuse_foreign_files(folder: Folder) -> None:
     names |= set(filter(folder.has, (FETCH_RECORD_NAME, "hats.properties")))
     if names:
         raise ResultError(
-            f"{folder.url} holds files that no run of ours wrote, such as "
+            f"{folder.url} holds files that stellar-dask did not write, such as "
             f"{min(names)}. Move them, or give a new or empty folder; --overwrite "
             "never removes them."
         )

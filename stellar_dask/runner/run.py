@@ -219,13 +219,13 @@ class _Run:
             discard_staged(self.folder)
             return InputError(errors)
         cause = errors or (
-            "Some parts that workers wrote are not to be seen from this machine. Check "
+            "Some parts that workers wrote are not visible from this machine. Check "
             "that all share the folder."
         )
         state = "is unchanged" if self.is_replacing else "is incomplete"
         return IncompleteError(
             f"{cause}\n{self.folder.url} {state}. {provenance.rows:,} rows are done "
-            "and kept: mend or remove what is at fault, and run again to do only "
+            "and kept: fix or remove what is at fault, and run again to do only "
             "the rest."
         )
 

@@ -123,7 +123,7 @@ def test_two_mass_is_joined_to_a_selection_and_to_a_list(server, fetch, tmp_path
 
 def test_a_query_is_split_or_checked(server, fetch):
     query = "SELECT source_id, parallax FROM gaiadr3.gaia_source WHERE parallax > 65"
-    with pytest.raises(ArchiveError, match=f"truncates answers at {ROW_LIMIT} rows"):
+    with pytest.raises(ArchiveError, match=f"truncates responses at {ROW_LIMIT} rows"):
         fetch(query=f"{query} ORDER BY parallax")
     assert_same_rows(fetch(query=query)[1], server.sources.query("parallax > 65"))
 

@@ -48,10 +48,10 @@ ANSWER_FAULTS = {
     "cut": (cut, "connection failed"),
     "cut with no length": (
         edited(lambda body: body[: body.rindex(b"<TR>")], **{"Content-Length": None}),
-        "cut short",
+        "truncated",
     ),
-    "cut gzip": (edited(lambda body: gzip.compress(body)[:-20]), "cut short"),
-    "empty": (edited(lambda body: b""), "cut short"),
+    "cut gzip": (edited(lambda body: gzip.compress(body)[:-20]), "truncated"),
+    "empty": (edited(lambda body: b""), "truncated"),
     "error after the table": (after_table(status("ERROR", "Lost DB")), "Lost DB"),
     "result lost": (lambda respond: Response(b"", 404), "lost the job"),
     "no rows": (edited(lambda body: re.sub(rb"<TR>.*</TR>", b"", body)), "gave 0"),
@@ -193,7 +193,7 @@ def test_retry_after_is_honoured(archive, fetch):
     archive.fault = staged(lambda respond: busy, is_step("sync"), times=1)
     fetch()
     assert (
-        "Archive: it answered HTTP 429: Slow down. Trying again in 1 s." in fetch.said
+        "Archive: it returned HTTP 429: Slow down. Trying again in 1 s." in fetch.said
     )
 
 

@@ -171,7 +171,7 @@ def test_a_query_that_cannot_be_split_is_whole_or_refused(
     archive, fetch, query, is_silent
 ):
     archive.row_limit, archive.is_silent = 150, is_silent
-    with pytest.raises(ArchiveError, match="truncates answers at 150 rows"):
+    with pytest.raises(ArchiveError, match="truncates responses at 150 rows"):
         fetch(query=query)
     assert fetch.is_incomplete
     assert not fetch.pieces()

@@ -40,7 +40,7 @@ class Doing(list):
             self.pop()()
 
 
-@pytest.mark.parametrize("remedy", ["mend", "remove", "rename"])
+@pytest.mark.parametrize("remedy", ["fix", "remove", "rename"])
 def test_only_a_bad_files_parts_are_redone(tmp_path, remedy):
     folder, out = tmp_path / "in", tmp_path / "out"
     for name in "ac":
@@ -52,7 +52,7 @@ def test_only_a_bad_files_parts_are_redone(tmp_path, remedy):
     good = snapshot(out, "part-00000[02]-*")
     bad.unlink()
     if remedy != "remove":
-        write(folder / {"mend": "b.csv", "rename": "b2.csv"}[remedy], 12_000, 5000)
+        write(folder / {"fix": "b.csv", "rename": "b2.csv"}[remedy], 12_000, 5000)
     run(folder, out, chunk_rows=10_000)
     assert snapshot(out, "part-00000[02]-*") == good
     expected = pd.concat(map(pd.read_csv, sorted(folder.iterdir())))
@@ -63,7 +63,7 @@ def test_only_a_bad_files_parts_are_redone(tmp_path, remedy):
 
 @settings(max_examples=10, deadline=None, derandomize=True)
 @given(
-    st.lists(st.sampled_from(["good", "mend", "remove"]), min_size=2, max_size=5),
+    st.lists(st.sampled_from(["good", "fix", "remove"]), min_size=2, max_size=5),
     st.sampled_from([2, 100]),
 )
 def test_mending_one_file_at_a_time_gives_each_row_once(fates, chunk_rows):
@@ -79,7 +79,7 @@ def test_mending_one_file_at_a_time_gives_each_row_once(fates, chunk_rows):
         for path, fate in bad:
             with pytest.raises(IncompleteError):
                 run(folder, out, chunk_rows=chunk_rows)
-            write(path) if fate == "mend" else path.unlink()
+            write(path) if fate == "fix" else path.unlink()
         run(folder, out, chunk_rows=chunk_rows)
         files = sorted(folder.iterdir())
         assert names(out) == [f"{path.stem}{row}" for path in files for row in (0, 1)]

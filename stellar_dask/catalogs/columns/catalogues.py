@@ -73,7 +73,7 @@ VIZIER_DR3 = Catalogue(
 EXOPLANET_ARCHIVE = Catalogue(  # Also its list of TOIs, and ExoCat.
     (("st_teff st_lum st_logg sy_gaiamag",),),
     "Read as the NASA Exoplanet Archive, whose st_lum and st_logg are derived "
-    "from models, so they are given generous errors.",
+    "from models, so they are given larger errors.",
     rules=(
         Rule("teff", "st_teff"),
         Rule("luminosity", "st_lum", unit="dex(solLum)", floor_dex=_LUMINOSITY_DEX),
@@ -94,7 +94,7 @@ EXOPLANET_ARCHIVE = Catalogue(  # Also its list of TOIs, and ExoCat.
 KOI = Catalogue(
     (("koi_steff koi_slogg",),),
     "Read as the table of KOIs, whose koi_slogg is derived from models, so it is given "
-    "a generous error.",
+    "a larger error.",
     rules=(
         Rule("teff", "koi_steff"),
         Rule("logg", "koi_slogg", floor_dex=_GRAVITY_DEX),
@@ -105,7 +105,7 @@ KOI = Catalogue(
 EXOFOP = Catalogue(
     (("stellar_teff stellar_eff_temp",),),
     "Read as ExoFOP's list, whose log(g) is mostly derived from the TIC's mass and "
-    "radius, so it is given a generous error.",
+    "radius, so it is given a larger error.",
     rules=(
         Rule("teff", "stellar_teff stellar_eff_temp"),
         Rule("logg", "stellar_logg", floor_dex=_GRAVITY_DEX),
@@ -116,7 +116,7 @@ EXOFOP = Catalogue(
 TIC = Catalogue(
     (("Tmag", "GAIA GAIAmag"),),
     "Read as the TESS Input Catalog, whose lum and logg are derived from models, so "
-    "they are given generous errors.",
+    "they are given larger errors.",
     mention=r"IV/3[89]/tic",
     rules=(
         Rule("luminosity", "lum", floor_dex=_LUMINOSITY_DEX),

@@ -157,7 +157,7 @@ def _merged_field(name: str, versions: list[tuple[pa.Field, Layout]]) -> pa.Fiel
         where = "; ".join(f"{kind} in {url}" for kind, url in files.items())
         raise InputError(
             f"The kept column '{name}' has types that cannot be merged: {where}. "
-            "Run those files apart, or do not keep the column."
+            "Run those files separately, or do not keep the column."
         )
     is_wide = any(
         column.type in (pa.int64(), pa.uint64()) and name not in layout.small_integers

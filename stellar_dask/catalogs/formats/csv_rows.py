@@ -225,7 +225,7 @@ def _check_end(records: Records, delimiter: str, width: int, is_unended: bool) -
     is_cut = is_unended and records.ends[-1] == len(records.text) - 1
     if is_cut and records.widths(delimiter)[-1] < width:
         raise InputError(
-            "it is truncated: its last line stops short, at "
+            "it is truncated: its last line is incomplete, at "
             f"{records.row(-1)[-40:].decode(errors='replace')!r}. Copy or download "
             "it again."
         )

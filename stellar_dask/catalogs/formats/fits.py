@@ -126,7 +126,7 @@ def _chosen_table(tables: Iterator[_Hdu], hdu: int | None) -> _Hdu:
         raise damaged("it holds no table")
     if hdu is not None:
         numbers = " or ".join(str(number) for number, _, _ in passed)
-        raise InputError(f"its HDU {hdu} is no table. Give --hdu {numbers}.")
+        raise InputError(f"its HDU {hdu} is not a table. Give --hdu {numbers}.")
     return max(passed, key=lambda table: table[1].get("TFIELDS", 0))
 
 

@@ -83,7 +83,7 @@ def format_of(url: str, chosen: str | None) -> str:
         raise InputError(f"{url}: {refusal}")
     if name is None:
         raise InputError(
-            f"{url}: its name does not tell its format. Save it in one of these, "
+            f"{url}: its name does not show its format. Save it in one of these, "
             f"plain or gzipped, or say which it is with --format: {', '.join(FORMATS)}."
         )
     return name

@@ -135,7 +135,7 @@ class _Document:
                 )
             count += table.num_rows
             if self.is_finished and (rest or self._base64):
-                raise damaged("its last row stops short")
+                raise damaged("its last row is incomplete")
             if self.is_finished and self._stated_rows not in (None, str(count)):
                 raise damaged(f"it has {count} rows but states {self._stated_rows}")
             yield table
@@ -216,7 +216,7 @@ class _Document:
             self._within_stream = False
         elif self._has_failed:
             raise InputError(
-                "it is the answer to a query that failed "
+                "it is the response to a query that failed "
                 f"({self._take_text().strip()[:300]!r}). Run the query again."
             )
 
@@ -243,7 +243,7 @@ class VOTableCatalogue:
         self._piece = Piece(0, int(len(sample) / share), document.is_finished)
         if document.is_cut_by_server:
             self.header.notes.append(
-                "The server cut this table short at its row limit: the query had more."
+                "The server truncated this table at its row limit: the query had more."
             )
         return sample.slice(0, rows)
 

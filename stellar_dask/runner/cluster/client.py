@@ -83,7 +83,7 @@ def _connect(settings: ClusterSettings) -> Client:
     thread = threading.Thread(target=connect, daemon=True)
     thread.start()
     thread.join(seconds + CONNECT_GRACE_SECONDS)
-    outcome = "it does not answer" if outcomes.empty() else outcomes.get()
+    outcome = "it does not respond" if outcomes.empty() else outcomes.get()
     if isinstance(outcome, Client):
         return outcome
     gc.collect()  # The half-made client hangs if it is left to close at exit.

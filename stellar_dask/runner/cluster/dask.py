@@ -139,7 +139,9 @@ class DaskWorkers(Workers):
         known = self.liveness.silent
         self.liveness.call_roll()
         for worker in sorted(self.liveness.silent - known):
-            self.log(f"Worker {worker} does not answer; others will do its tasks.")
+            self.log(
+                f"Worker {worker} does not respond; its tasks will be rescheduled."
+            )
         return self.liveness.threads
 
     def _broadcast(self, request: Request, workers: Collection[str]) -> Any:

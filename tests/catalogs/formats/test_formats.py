@@ -146,7 +146,7 @@ def test_an_odd_ending_needs_a_format(tmp_path):
 def test_json_over_its_limit_is_refused(tmp_path, monkeypatch, name):
     path = write(STARS, tmp_path, name)
     monkeypatch.setattr(json_reader, "LIMIT_BYTES", 40_000)
-    with pytest.raises(InputError, match="read whole"):
+    with pytest.raises(InputError, match="read into memory"):
         read(path)
 
 
@@ -222,7 +222,7 @@ def test_votable_binary_nulls(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (_votable(_binary(ROWS[:-1])), "last row stops short"),
+        (_votable(_binary(ROWS[:-1])), "last row is incomplete"),
         (_votable('<BINARY><STREAM href="rows.bin"/></BINARY>'), "another file"),
         (_votable("<TABLEDATA><TR><TD>1</TD></TR></TABLEDATA>"), "2 cells"),
         (_votable(_binary(ROWS), "<TABLE/>"), "more than one table"),

@@ -103,14 +103,14 @@ def test_a_cut_or_huge_file_is_refused(tmp_path, monkeypatch, name):
     monkeypatch.setattr(excel, "LIMIT_BYTES", 1000)
     monkeypatch.setattr(whole, "TEXT_LIMIT_BYTES", 1000)
     monkeypatch.setattr(whole, "BINARY_LIMIT_BYTES", 1000)
-    with pytest.raises(InputError, match="read whole"):
+    with pytest.raises(InputError, match="read into memory"):
         read(path)
 
 
 def test_a_small_workbook_that_unpacks_to_too_much(tmp_path, monkeypatch):
     path = workbook(tmp_path / "a.xlsx", [["teff", "logg"], *[[5772, 4.4]] * 1000])
     monkeypatch.setattr(excel, "LIMIT_BYTES", 2 * path.stat().st_size)
-    with pytest.raises(InputError, match="read whole"):
+    with pytest.raises(InputError, match="read into memory"):
         read(path)
 
 
@@ -207,5 +207,5 @@ def test_an_empty_first_table_is_passed_over_and_another_can_be_chosen(tmp_path)
     assert stellar_dask.read_result(out).rows == 3
     with pytest.raises(stellar_dask.StellarDaskError, match="hdu was 4"):
         stellar_dask.run(path, out, hdu=3)
-    with pytest.raises(InputError, match=r"HDU 0 is no table. Give --hdu 1 or 2"):
+    with pytest.raises(InputError, match=r"HDU 0 is not a table. Give --hdu 1 or 2"):
         read(path, hdu=0)

@@ -223,7 +223,7 @@ def test_others_do_a_frozen_workers_tasks(head, client, stars, tmp_path, monkeyp
                 {"inputs": [str(stars)], "output": str(out), "chunk_rows": 300}
             )
             run_job(job, Observer(said.append, freezing), client=client)
-            assert any("does not answer" in line for line in said)
+            assert any("does not respond" in line for line in said)
         assert not our_plugins(client)
     run(stars, tmp_path / "here", chunk_rows=300)
     for name in ("during", "before"):
