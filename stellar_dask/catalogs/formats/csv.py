@@ -2,10 +2,10 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import BinaryIO
 
 import numpy as np
@@ -196,10 +196,10 @@ def _parsed_rows(
         return pa.table({name: pa.nulls(0, pa.binary()) for name in columns})
     if dialect.delimiter == " ":
         records = _single_spaced(records, len(dialect.names))
-    text = records.joined()
+    text, shown = _text_with(records, dialect, columns)
     for types in (columns, as_bytes):
         try:
-            return _arrow_table(text, dialect, types)
+            return _arrow_table(text, shown, types)
         except pa.ArrowInvalid:
             continue
     is_sound = records.widths(dialect.delimiter) == len(dialect.names)
@@ -211,6 +211,19 @@ def _parsed_rows(
             {name: pa.nulls(len(records), pa.binary()) for name in columns}
         )
     return table.append_column(MALFORMED_COLUMN, cells.booleans(~is_sound))
+
+
+def _text_with(
+    records: Records, dialect: Dialect, columns: Collection[str]
+) -> tuple[bytes | memoryview, Dialect]:
+    """The rows and their dialect, without the other columns if those are many."""
+    chosen = np.array([name in columns for name in dialect.names])
+    chosen[-1] = True
+    if 1 < chosen.sum() < len(chosen) / 3 and (
+        text := records.narrowed(dialect.delimiter, chosen)
+    ):
+        return text, replace(dialect, names=tuple(compress(dialect.names, chosen)))
+    return records.joined(), dialect
 
 
 def _single_spaced(records: Records, width: int) -> Records:

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
+from stellar_dask.arrow import arrow_array
 from stellar_dask.errors import InputError
 
 Offsets = NDArray[np.intp]
@@ -59,6 +61,36 @@ class Records:
         rows = slice(None) if keep is None else keep
         spans = zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
         return b"".join([self.text[start:end] + b"\n" for start, end in spans])
+
+    def narrowed(self, delimiter: str, chosen: NDArray[np.bool_]) -> memoryview | None:
+        """The rows with only the chosen cells, of which the last cell must be one.
+
+        Arrow takes longer to pass over a cell than this takes to cut it out. There is
+        no answer if a row is of another width, or a quoted cell holds a delimiter.
+        """
+        codes = np.frombuffer(self.text, np.uint8, self.ends[-1])
+        marks = np.flatnonzero(codes == ord(delimiter))
+        before = np.searchsorted(marks, self.quotes[self.quotes < len(codes)])
+        if len(marks) != len(self) * (len(chosen) - 1) or np.any(
+            before[::2] != before[1::2]
+        ):
+            return None
+        rows = marks.reshape(len(self), -1)
+        if np.any((rows[:, 0] < self.starts) | (rows[:, -1] >= self.ends)):
+            return None
+        # Each run of chosen cells is one span of bytes, with the delimiter after it.
+        turns = np.flatnonzero(np.diff(chosen, prepend=False))
+        edges = np.column_stack([rows[:, turns - 1], self.ends]) + 1
+        if chosen[0]:
+            edges[:, 0] = self.starts
+        buffers = [
+            None,
+            pa.py_buffer(edges.astype("i8").ravel()),
+            pa.py_buffer(self.text),
+        ]
+        spans = pa.Array.from_buffers(pa.large_binary(), edges.size - 1, buffers)
+        kept = spans.take(arrow_array(np.arange(0, edges.size, 2)))
+        return memoryview(kept.buffers()[2])[: np.diff(edges)[:, ::2].sum()]
 
 
 def scan(
