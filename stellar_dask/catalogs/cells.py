@@ -37,9 +37,12 @@ _NUMPY_TYPES = {
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One contiguous array, with any dictionary decoded."""
     if isinstance(column, pa.ChunkedArray):
-        chunks = column.chunks or [pa.nulls(0, column.type)]
-        column = chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+        if column.num_chunks == 1:
+            column = column.chunk(0)
+        else:
+            column = pa.concat_arrays(column.chunks or [pa.nulls(0, column.type)])
+    is_coded = isinstance(column, pa.DictionaryArray)
+    return column.dictionary_decode() if is_coded else column
 
 
 @cache
@@ -207,9 +210,12 @@ def without_sentinels(
         nines = (power[:, None] - (1, 0.1, 0.01, 0.001)).astype(np.float32)
         is_nines &= (size.astype(np.float32)[:, None] == nines).any(axis=1)
     is_fill = np.abs(size - _FILL_VALUE) <= 1e-6 * _FILL_VALUE
+    at = at[is_nines | is_fill | np.isinf(size)]
+    if not len(at):
+        return values, None
     infinite = np.isinf(values)
     values = values.copy()
-    values[at[is_nines | is_fill | np.isinf(size)]] = np.nan
+    values[at] = np.nan
     return values, infinite if infinite.any() else None
 
 
