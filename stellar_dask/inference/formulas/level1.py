@@ -108,15 +108,18 @@ def hr_shares(
 def shares(
     s: Block, *, metal_poor: Span = (-0.6, -1.0), distance_error: Span = (0.13, 0.07)
 ) -> Floats:
-    """The regions of `hr_shares`, then metal-poor dwarfs and metal-poor giants.
+    """The regions of `hr_shares`, then dwarfs and giants unlike any measured star.
 
-    The measured stars have good distances, so level 1 fades out for poor ones.
+    Those are metal-poor, or have more than Gaia's columns but no temperature. The
+    measured stars have good distances too, so level 1 fades out for poor ones.
     """
-    regions, is_poor = s["hr_shares"], ramp(s.head("feh")[0], *metal_poor)
-    is_poor = is_poor * (1 - regions[WHITE_DWARFS])
+    regions, is_unlike = s["hr_shares"], ramp(s.head("feh")[0], *metal_poor)
+    if s.input_set == "spectrum":
+        is_unlike = np.fmax(is_unlike, 1 - s["teff_weight"])
+    is_unlike = is_unlike * (1 - regions[WHITE_DWARFS])
     giants = regions[RED_GIANTS] + regions[OTHER_GIANTS]
     shares = np.vstack(
-        [regions * (1 - is_poor), is_poor * (1 - giants), is_poor * giants]
+        [regions * (1 - is_unlike), is_unlike * (1 - giants), is_unlike * giants]
     )
     if s["uses_photometry"]:
         shares *= ramp(s["distance_guess"].error, *distance_error)
@@ -198,6 +201,13 @@ def stefan_boltzmann_term(s: Block) -> Values:
 @formula
 def metallicity_term(s: Block, *, dex_per_feh: float = 0.1) -> Values:
     return np.asarray(dex_per_feh * s["relation_feh"] * s["usual_weight"])
+
+
+@formula
+def clump_term(s: Block, *, logg: Sequence[Span] = ((2.15, 2.3), (2.7, 2.5))) -> Values:
+    """The red clump's masses depend on mass loss, which the giant branch's do not."""
+    own = logg_of(*s["hr_position"][:2])
+    return np.asarray(s["offset_term"] * ramp(own, *logg[0]) * ramp(own, *logg[1]))
 
 
 @formula

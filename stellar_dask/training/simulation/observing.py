@@ -179,9 +179,10 @@ def _with_companions(physics: Physics, star: Columns, rng: Rng) -> Columns:
     ratio = 0.1 + 0.9 * rng.random(size) ** np.interp(
         log_mass, masses, [0.5, 0.9, 1.2, 1.7, 1.7]
     )
-    ratio = np.where(
-        (log_au < 1) & (rng.random(size) < 0.1), rng.uniform(0.93, 1, size), ratio
+    is_twin = rng.random(size) < np.interp(log_au, [0, 2.5], [0.18, 0]) * ramp(
+        log_mass, 1, 0
     )
+    ratio = np.where(is_twin, rng.uniform(0.94, 1, size), ratio)
     companion = log_mass + np.log10(ratio)
     mean = physics.dwarfs.dropna(subset=["log_mass", "absolute_g", *COLOURS])
     fainter, *redder = (
@@ -200,7 +201,7 @@ def _with_companions(physics: Physics, star: Columns, rng: Rng) -> Columns:
 
     # Model atmospheres err most for cool stars, and cool giants also pulsate.
     misfit = np.interp(
-        log_teff, [3.45, 3.55, 3.62, 3.9, 4.1], [0.1, 0.035, 0.007, 0.007, 0.018]
+        log_teff, [3.45, 3.55, 3.62, 3.9, 4.3], [0.1, 0.035, 0.007, 0.007, 0.03]
     )
     error = rng.normal(0, misfit * np.interp(logg, [0, 1, 2], [6, 2.5, 1]))
     error *= np.where(logg > 6, 0.007 / misfit, 1)

@@ -162,12 +162,14 @@ def _at_state(
     # Rotation, helium, spots and mass transfer set real stars apart from the models.
     is_odd = rng.random(size) < 0.03
     unsure = np.interp(log_mass, [-0.3, -0.12, 0.3, 1], [0.023, 0.012, 0.012, 0.022])
-    unsure = np.hypot(unsure, 0.012 * ramp(point, MAIN_SEQUENCE_POINTS, 190))
+    unsure = np.hypot(unsure, 0.006 * ramp(point, MAIN_SEQUENCE_POINTS, 190))
     log_mass = log_mass + rng.normal(0, np.where(is_odd, 0.07, unsure))
     scatter = np.interp(log_teff, [3.5, 3.62, 3.85, 4], [0.006, 0.003, 0.003, 0.008])
     # The models' coolest supergiants are warmer than those observed.
     red = ramp(log_luminosity, 3.6, 4.4) * ramp(log_teff, 3.7, 3.62)
     log_teff = log_teff + rng.normal(-0.012 * red, scatter + 0.016 * red)
+    # Stars with radiative envelopes spin fast, which cools them.
+    log_teff -= ramp(log_teff, 3.82, 3.95) * rng.exponential(0.009, size)
     log_radius = log_radius_of(log_luminosity, log_teff)
     # A giant's deep convection brings back up what had settled.
     dredged_up = SETTLING_DEX * ramp(logg_of(log_mass, log_radius), 3.9, 3.5)
