@@ -29,7 +29,7 @@ _SPECTRUM = (
 )
 _TERMS = (
     "offset_term relation_term stefan_boltzmann_term metallicity_term "
-    "offset_with_gravity_term relation_with_gravity_term gravity_term clump_term"
+    "offset_with_gravity_term relation_with_gravity_term gravity_term"
 )
 
 

@@ -30,7 +30,7 @@ _HEADINGS = {
 QUANTITIES = ("mass", "radius", "teff", "luminosity", "logg", "feh")
 GIANT_SAMPLES = ("apokasc", "apo_k2")
 # More giants than this would cost time and add nothing to a fit with so few weights.
-_MOST_GIANTS = {"apokasc": 2000, "apo_k2": 700}
+_MOST_GIANTS = {"apokasc": 2000, "apo_k2": 2000}
 # Log mass in powers of M_K - 7.5, from the orbits of binaries (Mann et al. 2019).
 _MANN_2019 = (-0.642, -0.208, -8.43e-4, 7.87e-3, 1.42e-4, -2.13e-4)
 

@@ -204,13 +204,6 @@ def metallicity_term(s: Block, *, dex_per_feh: float = 0.1) -> Values:
 
 
 @formula
-def clump_term(s: Block, *, logg: Sequence[Span] = ((2.15, 2.3), (2.7, 2.5))) -> Values:
-    """The red clump's masses depend on mass loss, which the giant branch's do not."""
-    own = logg_of(*s["hr_position"][:2])
-    return np.asarray(s["offset_term"] * ramp(own, *logg[0]) * ramp(own, *logg[1]))
-
-
-@formula
 def offset_with_gravity_term(s: Block) -> Values:
     return np.asarray(s["offset_term"] * s["gravity_weight"])
 
