@@ -2,6 +2,7 @@
 
 from stellar_dask.inference.formulas import (  # noqa: F401  Importing registers them.
     astrometry,
+    distance,
     extinction,
     level0,
     level1,
