@@ -22,6 +22,7 @@ from stellar_dask.schema import (
 Floats = NDArray[np.float32]
 Codes = NDArray[np.int8]
 NO_CODE = -1
+_KEPT_BITS = 18  # Of an estimate, after its first; of a probability, after the point.
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,17 @@ class Estimates:
     def value(self, name: str) -> Floats:
         row: Floats = self.values[[column.name for column in self.columns].index(name)]
         return row
+
+    def rounded(self) -> Self:
+        """Clear, in place, the bits that hold only noise, so that they take no room."""
+        probabilities = self.values[-len(StarType) :]
+        shift = np.float32(2.0 ** (23 - _KEPT_BITS))
+        probabilities += shift
+        probabilities -= shift
+        bits = self.values[: -len(StarType)].view(np.uint32)
+        bits += 1 << (22 - _KEPT_BITS)
+        bits &= ~np.uint32((1 << (23 - _KEPT_BITS)) - 1)
+        return self
 
     def to_arrow(self) -> pa.Table:
         """The estimate columns, sharing this memory; words are dictionary-encoded."""

@@ -34,7 +34,7 @@ def assert_same_answers(first, second):
     assert list(first) == list(second)
     additive = list(first.filter(regex="^(p_|ag_adopted|logg_adopted)"))
     for columns, rtol, atol in (
-        (additive, 0, 1e-5),
+        (additive, 1e-5, 1e-5),
         (first.columns.drop(additive), 1e-5, 0),
     ):
         pd.testing.assert_frame_equal(

@@ -73,7 +73,7 @@ class Estimator:
 
     def table(self, batch: "Batch") -> pa.Table:
         """The copied columns and the estimates; words are dictionary-encoded."""
-        estimates = self.predict(batch.stars).to_arrow()
+        estimates = self.predict(batch.stars).rounded().to_arrow()
         return pa.Table.from_arrays(
             [
                 *(batch.passthrough[name] for name in batch.fields.names),

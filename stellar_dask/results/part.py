@@ -8,18 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stellar_dask.arrow import arrow_field, joined, pandas_metadata
-from stellar_dask.batches import Estimates
 from stellar_dask.errors import IncompleteError, ResultError
 from stellar_dask.schema import (
     ESTIMATE_COLUMNS,
     IDENTITY_COLUMNS,
     ORIGIN_COLUMNS,
-    PROBABILITY_COLUMNS,
     Column,
     estimate_columns,
 )
@@ -28,7 +25,6 @@ from stellar_dask.storage import locate, storage_errors
 FORMAT_VERSION = 1
 METADATA_KEY = b"stellar_dask"
 LEAST_ROW_GROUP_ROWS = 100_000
-KEPT_BITS = 18  # Of an estimate, after its first; of a probability, after the point.
 
 _OUR_COLUMNS = ORIGIN_COLUMNS | ESTIMATE_COLUMNS
 WORD_COLUMNS = [c.name for c in _OUR_COLUMNS.values() if c.dtype == "string"]
@@ -75,17 +71,6 @@ class _HashingSink:
     def write(self, content: bytes) -> None:
         self.hash.update(content)
         self.file.write(content)
-
-
-def round_for_storage(estimates: Estimates) -> None:
-    """Clear the bits that hold only rounding noise, so that they take no room."""
-    probabilities = estimates.values[-len(PROBABILITY_COLUMNS) :]
-    shift = np.float32(2.0 ** (23 - KEPT_BITS))
-    probabilities += shift
-    probabilities -= shift
-    bits = estimates.values[: -len(PROBABILITY_COLUMNS)].view(np.uint32)
-    bits += 1 << (22 - KEPT_BITS)
-    bits &= ~np.uint32((1 << (23 - KEPT_BITS)) - 1)
 
 
 def write_part(file: BinaryIO, schema: pa.Schema, tables: Iterable[pa.Table]) -> str:

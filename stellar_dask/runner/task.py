@@ -17,7 +17,6 @@ from stellar_dask.locks import Lock
 from stellar_dask.results.part import (
     encoded_schema,
     result_schema,
-    round_for_storage,
     write_part,
 )
 from stellar_dask.results.store import Counts, PartStore, Receipt, Span, part_name
@@ -168,7 +167,7 @@ class PartRows:
         # Looked up for each batch, so that a task ends soon after its job does.
         model = cached_model(self.scoring.model_key)
         estimates = model.predictor.predict(stars, offset_mas, self.scoring.extra)
-        round_for_storage(estimates)
+        estimates.rounded()
         self.counts.append(Counts.of(estimates))
         passthrough = [
             _passthrough([each.batch for each in placed], column)
