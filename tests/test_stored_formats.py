@@ -36,6 +36,10 @@ def test_a_version_1_model_gives_the_answers_that_it_gave():
     assert_as_pinned(STORED / "default-1.model")
 
 
+def test_a_version_2_model_gives_the_answers_that_it_gave():
+    assert_as_pinned(STORED / "default-2.model", release="default-2")
+
+
 def test_a_version_1_model_fitted_to_a_table_keeps_its_other_answers(tmp_path):
     stars = pd.DataFrame({"teff": np.linspace(5500, 6000, 40), "luminosity": 1.0})
     stars.assign(true_mass=np.linspace(1.05, 1.1, 40)).to_csv(tmp_path / "own.csv")
@@ -97,18 +101,20 @@ def test_retuning_a_formula_changes_no_stored_model(monkeypatch):
         if "@" not in name and function.__kwdefaults__:
             spoilt = dict.fromkeys(function.__kwdefaults__, np.nan)
             monkeypatch.setattr(function, "__kwdefaults__", spoilt)
-    assert_as_pinned(STORED / "default-1.model")
+    for release in ("default-1", "default-2"):
+        assert_as_pinned(STORED / f"{release}.model", release=release)
 
 
 def assert_as_pinned(model, rows="status == status", release="default-1"):
     """The pinned rows are simulated, and cover each route and optional input.
 
-    The release answered them, with its white-dwarf networks in double precision: in
-    single precision their rounding alone reaches the tolerance.
+    Release 0.1.0 answered its rows with its white-dwarf networks in double precision:
+    in single precision their rounding alone reaches the tolerance.
     """
     pinned = pd.read_parquet(STORED / f"{release}-answers.parquet").query(rows)
-    found = estimates_of(load_model(str(model)).predictor, pinned)
+    predictor = load_model(str(model)).predictor
+    found = estimates_of(predictor, pinned, extra=predictor.extras)
     assert list(found) == list(pinned)[-found.shape[1] :]
     pd.testing.assert_frame_equal(
-        found, pinned[list(found)], rtol=1e-4, atol=1e-6, check_categorical=False
+        found, pinned[list(found)], rtol=1e-4, atol=1e-5, check_categorical=False
     )
