@@ -77,7 +77,7 @@ def test_every_writing_command_leaves_the_users_bytes(name, archive, monkeypatch
             command(*words, target, *options)
         assert contents().items() >= before.items()
 
-    occupied = "--overwrite|did not write|no run of ours|not a fetch"
+    occupied = "--overwrite|did not write|did not write|not a fetch"
     put(Path("occupied", written))
     os.symlink("occupied", "link")
     fails("occupied", occupied)

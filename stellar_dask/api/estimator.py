@@ -69,11 +69,12 @@ class Estimator:
         )
 
     def predict(self, stars: Stars) -> Estimates:
-        return self.model.predictor.predict(stars, self.parallax_offset_mas, self.extra)
+        offset_mas = self.parallax_offset_mas
+        return self.model.predictor.predict(stars, offset_mas, self.extra).rounded()
 
     def table(self, batch: "Batch") -> pa.Table:
         """The copied columns and the estimates; words are dictionary-encoded."""
-        estimates = self.predict(batch.stars).rounded().to_arrow()
+        estimates = self.predict(batch.stars).to_arrow()
         return pa.Table.from_arrays(
             [
                 *(batch.passthrough[name] for name in batch.fields.names),

@@ -124,10 +124,10 @@ def simulated_trial(
         snr = np.arcsinh(inputs["parallax"] / inputs["parallax_error"]).to_numpy()
         plane = inputs["phot_g_mean_mag"].to_numpy(), 2 * snr
     else:
-        plane = (
-            np.log10(inputs["teff"].to_numpy()) / 0.03,
-            inputs["logg"].to_numpy() * 3,
+        size_dex = (
+            np.log10(inputs["luminosity"]) if "luminosity" in inputs else inputs["logg"]
         )
+        plane = np.log10(inputs["teff"].to_numpy()) / 0.025, size_dex.to_numpy() / 0.2
     truth = pd.DataFrame(
         {
             f"true_{output.column}": 10 ** seen.truth[output.head]

@@ -16,6 +16,7 @@ from stellar_dask.inference.arrays import (
     choose,
     clip,
     known,
+    log10,
     otherwise,
     quadrature,
     soft_log,
@@ -77,7 +78,7 @@ def log_height(s: Block, *, sun_kpc: float = 0.02, least_kpc: float = 0.04) -> V
     """Height above the plane tells of age and metallicity."""
     height = s["distance_kpc"] * s["sky"].direction[2] + sun_kpc
     return np.asarray(
-        np.log10(quadrature(height, least_kpc) * (1 / least_kpc)) * s["has_position"]
+        log10(quadrature(height, least_kpc) * (1 / least_kpc)) * s["has_position"]
     )
 
 

@@ -14,6 +14,7 @@ from stellar_dask.inference.arrays import (
     choose,
     clip,
     known,
+    log10,
     otherwise,
     power_of_ten,
     quadrature,
@@ -87,7 +88,7 @@ def dr3_zero_point(
     """Lindegren et al. 2021, for five-parameter solutions."""
     table = s.stack.arrays["zero_point"]
     place = ramp(s["phot_g_mean_mag"], *g_range) * (table.shape[1] - 1) + 0.5
-    q = table.take(place.astype(np.intp), axis=1, mode="clip")
+    q = np.ascontiguousarray(table.T).take(place.astype(np.intp), axis=0).T
     least, red, middle, blue, most = knots
     nu = wavenumber[0] - wavenumber[1] / math.pi * np.arctan(wavenumber[2] * s["bp_rp"])
     nu = clip(otherwise(nu, middle), least, most)
@@ -158,7 +159,7 @@ def distance_guess(
     """
     snr, error_mas = s["parallax_snr"], s["true_parallax_error"]
     root = np.sqrt(snr * snr + 4)
-    log_pc, error = np.log10(2000 / (error_mas * (snr + root))), 1 / root
+    log_pc, error = log10(2000 / (error_mas * (snr + root))), 1 / root
     if not known(s["distance"]).any():
         return Distance(log_pc, error, np.zeros((), np.float32), np.array(False))
     users_mas, users_error = 1000 / s["distance"], s["users_distance_error"]
@@ -170,7 +171,7 @@ def distance_guess(
     weight = 1 / (1 + ratio) * (1 - conflict * ramp(snr, *good_snr))
     weight = weight * ramp(users_error, *useful_error)
     weight = choose(has_both, weight, known(users_mas))
-    gap = otherwise(np.log10(s["distance"]) - log_pc, 0)
+    gap = otherwise(log10(s["distance"]) - log_pc, 0)
     error = error + weight * otherwise(users_error - error, 0)
     doubt = widening * LN_10 * conflict * gap * np.fmin(weight, 1 - weight)
     error = np.fmin(quadrature(error, doubt), largest_error)
