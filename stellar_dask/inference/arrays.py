@@ -13,7 +13,7 @@ Values = NDArray[Any]
 Span = Sequence[float]  # Two numbers.
 
 MISSING: Values = np.array(np.nan, np.float32)
-_MOST_FILLED = 8192
+_MOST_FILLED = 32_768
 LN_10 = 2.302585092994046
 
 

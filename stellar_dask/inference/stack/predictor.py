@@ -1,4 +1,4 @@
-"""Stars to estimates by a stack: each input set in blocks that fit the cache."""
+"""Stars to estimates by a stack: each input set in turn, in blocks."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from stellar_dask.inference.stack.inputs import checked_inputs, input_columns
 from stellar_dask.inference.stack.spec import Output
 from stellar_dask.schema import PROBABILITY_COLUMNS, Column, Flag, StarType, Status
 
-_BLOCK_ROWS = 8192
+_BLOCK_ROWS = 32_768  # Fewer would leave more of the time to Python itself.
 _TYPES = slice(-len(StarType), None)
 
 
