@@ -86,7 +86,7 @@ def test_every_writing_command_leaves_the_users_bytes(name, archive, monkeypatch
     for target, link in (("soft", os.symlink), ("hard", os.link)) if given else ():
         Path(target, written).parent.mkdir(exist_ok=True)
         link(os.path.abspath(given), Path(target, written))
-        fails(target, "the input|did not write|no run of ours|not a f", "--overwrite")
+        fails(target, "the input|did not write|not a f", "--overwrite")
     if given:
         fails(given, "the input|is a file", "--overwrite")
     fails("out/within", "inside the result", "--overwrite")
@@ -180,7 +180,7 @@ def test_a_run_keeps_out_of_exports_fetches_and_results(archive):
         "out/_a",
         "link/a/b",
     ):
-        with pytest.raises(ResultError, match=r"inside the|no run of ours"):
+        with pytest.raises(ResultError, match=r"inside the|did not write"):
             run("stars.csv", target, overwrite=True)
     assert contents() == before
 

@@ -8,7 +8,7 @@ import pytest
 from stellar_dask.runner.demo_catalogue import SAMPLE
 from tests.inference.stars import estimate
 
-STEPS = 401
+STEPS = 1001
 # How far each input is swept either way, in its own unit.
 SHIFTS = {
     "phot_g_mean_mag": 1,

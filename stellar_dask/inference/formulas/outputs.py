@@ -26,7 +26,9 @@ def white_dwarf_weight(s: Block, *, log_odds: Span = (0, 2.5)) -> Values:
     """White dwarfs obey other physics, so a network of their own gives their sizes."""
     logits, own = s.head("star_type"), StarType.WHITE_DWARF.value
     others = np.fmax(logits[:own].max(axis=0), logits[own + 1 :].max(axis=0))
-    return ramp(logits[own] - others, *log_odds)
+    weight = ramp(logits[own] - others, *log_odds)
+    # Rows with the poorest parallaxes never meet that network.
+    return weight * (1 - s["prior_weight"]) if s.input_set == "photometry" else weight
 
 
 @formula
