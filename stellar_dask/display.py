@@ -1,9 +1,11 @@
 """How the terminal and the pages name and round what they show."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 SUN = "\N{SUN}"
+MOST_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -48,3 +50,14 @@ def rounded(median: float, *bounds: float) -> list[str]:
 def counted(number: int, noun: str) -> str:
     """As in "1 row" and "1,188 rows"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def first_and_count(paths: Sequence[str]) -> str:
+    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+
+
+def listed(errors: Iterable[str]) -> str:
+    lines = list(errors)
+    if len(lines) > MOST_SHOWN:
+        lines[MOST_SHOWN:] = [f"... and {len(lines) - MOST_SHOWN:,} more."]
+    return "\n".join(lines)

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from stellar_dask.errors import SettingsError
 from stellar_dask.schema import POSITION_COLUMNS, Column, with_bounds
@@ -124,6 +123,7 @@ _INPUTS = (
 
 INPUTS = {each.name: each for each in _INPUTS}
 INPUT_COLUMNS = {column.name: column for each in _INPUTS for column in each.columns}
+_INPUT_OF = {column.name: each for each in _INPUTS for column in each.columns}
 
 _TEMPERATURES = ("teff", "teff_gspphot")
 # A row needs one input from each group of any one of these sets.
@@ -136,6 +136,7 @@ SUFFICIENT = {
         ("parallax", "distance"),
     ),
 }
+NEEDED = {name for sets in SUFFICIENT.values() for group in sets for name in group}
 
 
 def sufficient_sets(names: Collection[str]) -> list[str]:
@@ -152,19 +153,18 @@ def with_names(words: str) -> str:
     return f"{words} ({', '.join(' or '.join(g) for g in SUFFICIENT[words])})"
 
 
-@cache
 def possible_range(name: str) -> tuple[float, float]:
     """Of an input, a bound or an error."""
-    described = next(i for i in _INPUTS if name in {c.name for c in i.columns})
+    described = _INPUT_OF[name]
     return (0, 1e9) if name == described.error_name else described.possible
 
 
 def mistake(name: str, value: float) -> str | None:
     """What to tell someone who typed this value for a column, if it cannot be real."""
-    described = next(i for i in _INPUTS if name in {c.name for c in i.columns})
+    described = _INPUT_OF[name]
+    (low, high), (start, end) = possible_range(name), described.gap
     if name == described.error_name:
-        return None if 0 <= value <= 1e9 else "Give an error of zero or more."
-    (low, high), (start, end) = described.possible, described.gap
+        return None if low <= value <= high else "Give an error of zero or more."
     if start < value < end:
         return f"Give it {described.advice}: no star has {start:g} to {end:g}."
     if low <= value <= high:

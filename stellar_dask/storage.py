@@ -1,6 +1,7 @@
 """Local paths and object-store URLs behind one interface, and output folders."""
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -134,6 +135,12 @@ def atomic_output(url: str) -> Iterator[BinaryIO]:
         staged.unlink(missing_ok=True)
 
 
+def sha256_of(url: str) -> str:
+    filesystem, path = locate(url)
+    with filesystem.open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def is_access_error(error: Exception) -> bool:
     """Remote stores report lost connections and bad credentials as no OSError."""
     library = type(error).__module__
@@ -209,6 +216,11 @@ class Folder:
         else:  # One PUT, which is atomic. An empty upload in parts would be aborted.
             filesystem, path = locate(self.child(name))
             filesystem.pipe_file(path, text.encode())
+
+    def check_writable(self) -> None:
+        name = f".probe.{secrets.token_hex(4)}.tmp"
+        self.write(name, "")
+        self.remove(name)
 
     def write_json(self, name: str, content: Any) -> None:
         self.write(name, json.dumps(content, indent=1))

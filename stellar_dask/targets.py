@@ -5,7 +5,6 @@ the command did not itself write is replaced only with --overwrite. The old outp
 stays until the new one is whole.
 """
 
-import hashlib
 import json
 import os
 import secrets
@@ -24,12 +23,14 @@ from stellar_dask.storage import (
     is_local,
     locate,
     parent,
+    sha256_of,
     storage_errors,
     with_slashes,
 )
 
 PROVENANCE_NAME = "_provenance.json"
 FETCH_RECORD_NAME = "_fetch.json"
+HATS_PROPERTIES_NAME = "hats.properties"
 # The checksums of the files that we wrote in a folder, by name.
 WRITTEN_NAME = ".stellar-dask.json"
 STAGING_NAME = "_next"
@@ -142,10 +143,8 @@ class Target:
 def _checksum(url: str) -> str | None:
     filesystem, path = locate(url)
     with storage_errors(url):
-        if os.path.islink(url) or not filesystem.isfile(path):
-            return None
-        with filesystem.open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        is_file = not os.path.islink(url) and filesystem.isfile(path)
+        return sha256_of(url) if is_file else None
 
 
 def _refuse_nesting(url: str, holds_rows: bool) -> None:
@@ -163,7 +162,7 @@ def _refuse_nesting(url: str, holds_rows: bool) -> None:
 
 def _kind(folder: Folder, entry: str) -> str | None:
     with suppress(PermissionError):  # Access may begin further down.
-        if entry == "dataset" and folder.has("hats.properties"):
+        if entry == "dataset" and folder.has(HATS_PROPERTIES_NAME):
             return "HATS catalogue"
         if folder.has(FETCH_RECORD_NAME):
             return "fetch"

@@ -13,7 +13,8 @@ from stellar_dask.api.arguments import (
 )
 from stellar_dask.api.results import Result
 from stellar_dask.errors import SettingsError
-from stellar_dask.runner.job import Observer, job_file_among, make_job
+from stellar_dask.runner.job import job_file_among, make_job
+from stellar_dask.runner.request import Observer
 from stellar_dask.runner.run import run_job
 
 if TYPE_CHECKING:

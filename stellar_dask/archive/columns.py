@@ -123,7 +123,7 @@ def choose_columns(
         for name in (*keep, *joined)
         if name.strip().lower() not in ("source_id", *inputs)
     ]
-    if column_plan.older_passbands or tables.release == "DR2":
+    if "DR2" in (*column_plan.releases, tables.release):
         # By these the reader knows the photometry's release, and flags it.
         extras += sample_columns(list(references), ColumnPlan())
     used = [term.column for step in steps for term in step.terms]
@@ -235,7 +235,7 @@ def standard_form(
     for name in (*column_plan.copied.values(), *extras):
         array = cells.whole(table[name])
         if pa.types.is_floating(array.type):  # In a VOTable, NaN means null.
-            array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
+            array = cells.nan_as_null(array)
         fields.append(table.schema.field(name))
         arrays.append(array)
     return pa.Table.from_arrays(arrays, schema=pa.schema(fields))

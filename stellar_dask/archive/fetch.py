@@ -1,16 +1,13 @@
 """Fetch a selection into a folder: every row, or an error with finished pieces kept."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import closing
-from io import BufferedReader
-from typing import Any, cast
+from typing import Any
 
 from stellar_dask.archive.id_list import IdList, read_id_list
 from stellar_dask.archive.record import (
     JOB_PREFIX,
     PIECE_NAME,
-    RECORD_NAME,
     FetchRecord,
     differences,
     load_record,
@@ -18,12 +15,24 @@ from stellar_dask.archive.record import (
 from stellar_dask.archive.settings import ArchiveSettings
 from stellar_dask.callbacks import Log, OnProgress
 from stellar_dask.catalogs.files import find_one_file
-from stellar_dask.catalogs.streams import open_raw, reading_errors
+from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.display import counted
 from stellar_dask.errors import ResultError
 from stellar_dask.locks import LOCK_PREFIX, locked
-from stellar_dask.storage import INCOMPLETE_MARKER, Folder, absolute, storage_errors
-from stellar_dask.targets import STAGING_NAME, Staging, Target, is_cut
+from stellar_dask.storage import (
+    INCOMPLETE_MARKER,
+    Folder,
+    absolute,
+    sha256_of,
+    storage_errors,
+)
+from stellar_dask.targets import (
+    FETCH_RECORD_NAME,
+    STAGING_NAME,
+    Staging,
+    Target,
+    is_cut,
+)
 
 # The settings that decide which rows and columns come, not how they come.
 _DEFINING = {
@@ -84,9 +93,9 @@ def fetch(
             record = record or _begin(download.plan(request), place)
             download.complete(record, on_progress)
             if place is staging:
-                staging.swap_in(_pieces(target), record.sizes, RECORD_NAME)
+                staging.swap_in(_pieces(target), record.sizes, FETCH_RECORD_NAME)
             notes = [name for name in staging.sizes() if name.startswith(JOB_PREFIX)]
-            staging.discard([*_pieces(staging), *notes, RECORD_NAME])
+            staging.discard([*_pieces(staging), *notes, FETCH_RECORD_NAME])
             target.mark_complete()
     return record
 
@@ -104,9 +113,8 @@ def _request(
     request |= {"service": settings.service_url, "ids": None}
     if settings.ids:
         url = find_one_file(settings.ids).url
-        with reading_errors(url), open_raw(url) as file:
-            digest = hashlib.file_digest(cast(BufferedReader, file), "sha256")
-        request["ids"] = f"sha256:{digest.hexdigest()}"
+        with reading_errors(url):
+            request["ids"] = f"sha256:{sha256_of(url)}"
     if not settings.query:
         request["table"] = settings.source_table
         request |= {"keep": sorted(keep), "model_inputs": sorted(wanted)}
@@ -132,8 +140,8 @@ def _earlier_record(
     if record is None:
         if foreign := sorted(n for n in folder.sizes() if not n.startswith(ours)):
             raise ResultError(
-                f"{folder.url} holds {foreign[0]} and no {RECORD_NAME}, so it is not a "
-                "fetch. Choose a new or empty folder."
+                f"{folder.url} holds {foreign[0]} and no {FETCH_RECORD_NAME}, so it "
+                "is not a fetch. Choose a new or empty folder."
             )
         return None
     # With no piece yet, a request can be fixed and tried again in the same folder.

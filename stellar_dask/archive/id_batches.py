@@ -112,13 +112,10 @@ class IdSelection:
 
 
 def _are_far(gaia: pa.Table, own: pa.Table) -> cells.Mask:
-    def numbers(table: pa.Table, name: str) -> np.ndarray:
-        return cells.numbers(cells.whole(table[name]))[0]
-
-    angles = [
-        np.radians(numbers(t, name)) for t in (gaia, own) for name in ("ra", "dec")
-    ]
+    places = (table[name] for table in (gaia, own) for name in ("ra", "dec"))
+    angles = map(np.radians, map(cells.column_numbers, places))
     separation_arcsec = np.degrees(angular_separation(*angles)) * 3600
-    parallax = numbers(gaia, "parallax") if "parallax" in gaia.column_names else 0.0
+    has_parallax = "parallax" in gaia.column_names
+    parallax = cells.column_numbers(gaia["parallax"]) if has_parallax else 0.0
     allowed_arcsec = NEAR_ARCSEC + DRIFT_ARCSEC_PER_MAS * np.fmax(parallax, 0)
     return np.asarray(separation_arcsec > allowed_arcsec)

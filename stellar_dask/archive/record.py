@@ -12,7 +12,6 @@ from stellar_dask.errors import ResultError
 from stellar_dask.storage import Folder
 from stellar_dask.targets import FETCH_RECORD_NAME
 
-RECORD_NAME = FETCH_RECORD_NAME
 JOB_PREFIX = "_job."
 PIECE_NAME = re.compile(r"piece-\d{19}\.parquet")
 
@@ -62,7 +61,7 @@ class FetchRecord(BaseModel):
         return str(self.request.get("release") or named or "").removeprefix("E")
 
     def save(self, folder: Folder) -> None:
-        folder.write_json(RECORD_NAME, self.model_dump(mode="json"))
+        folder.write_json(FETCH_RECORD_NAME, self.model_dump(mode="json"))
 
     def replace_piece(self, piece: FetchPiece, parts: list[FetchPiece]) -> None:
         at = self.pieces.index(piece)
@@ -76,13 +75,13 @@ class FetchRecord(BaseModel):
 
 
 def load_record(folder: Folder) -> FetchRecord | None:
-    content = folder.read(RECORD_NAME)
+    content = folder.read(FETCH_RECORD_NAME)
     try:
         return None if content is None else FetchRecord.model_validate_json(content)
     except ValidationError:
         raise ResultError(
-            f"{folder.child(RECORD_NAME)} is damaged or from a later release. Upgrade "
-            "stellar-dask, or fetch into a new folder."
+            f"{folder.child(FETCH_RECORD_NAME)} is damaged or from a later release. "
+            "Upgrade stellar-dask, or fetch into a new folder."
         ) from None
 
 

@@ -155,6 +155,15 @@ def numbers(
     return values, None
 
 
+def column_numbers(column: pa.Array | pa.ChunkedArray) -> Numbers:
+    """The values of a column that is known to hold numbers, NaN where missing."""
+    return numbers(whole(column))[0]
+
+
+def nan_as_null(array: pa.Array) -> pa.Array:
+    return where(~np.isnan(column_numbers(array)), array)
+
+
 def _parsed(
     array: pa.Array, decimal_comma: bool, sexagesimal_scale: float
 ) -> tuple[Numbers, Mask | None]:

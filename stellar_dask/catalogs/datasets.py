@@ -10,10 +10,15 @@ from stellar_dask.catalogs.layout import InputFile, Layout
 from stellar_dask.catalogs.streams import open_stream
 from stellar_dask.errors import InputError
 from stellar_dask.storage import Folder, locate
-from stellar_dask.targets import PROVENANCE_NAME, is_result, resolved
+from stellar_dask.targets import (
+    HATS_PROPERTIES_NAME,
+    PROVENANCE_NAME,
+    is_result,
+    resolved,
+)
 
 HATS_THUMBNAIL = "data_thumbnail.parquet"  # One row from each tile, again.
-_HATS_MARKERS = ("hats.properties", "properties")
+_HATS_MARKERS = (HATS_PROPERTIES_NAME, "properties")
 _HATS_ROWS = {"dataset", "rows_without_position.parquet"}
 _OF_RESULT = re.compile(
     r"(.*)/((part-\d{6}-\d{6}|INCOMPLETE|rows_without_position)\.parquet"

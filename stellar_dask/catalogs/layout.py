@@ -73,10 +73,6 @@ class ColumnPlan:
     decimal_comma: bool = False
 
     @property
-    def older_passbands(self) -> bool:
-        return "DR2" in self.releases
-
-    @property
     def numeric_columns(self) -> list[str]:
         columns = (term.column for step in self.steps for term in step.terms)
         return list(dict.fromkeys(columns))
@@ -107,9 +103,7 @@ class ReadOptions:
     hdu: int | None = None  # Of a FITS file, with the primary as 0.
     chunk_rows: int = 500_000
     constants: Mapping[str, float] = field(default_factory=dict)
-    outputs: frozenset[str] = (
-        frozenset()
-    )  # Extra ones, which no kept column may shadow.
+    outputs: frozenset[str] = frozenset()  # No kept column may shadow one.
     keep_all: bool = False
     require_inputs: bool = True  # Refuse a file whose columns can answer no row.
 

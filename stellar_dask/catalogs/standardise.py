@@ -196,7 +196,7 @@ def _copy(columns: Columns, field: pa.Field, column_plan: ColumnPlan) -> pa.Arra
         if pa.types.is_binary(array.type) and column_plan.is_text:
             return text_as(array, field.type, column_plan.decimal_comma)
         if array.type == pa.float64() and column_plan.is_text:  # As in a padded " nan".
-            array = cells.where(~np.isnan(cells.numbers(array)[0]), array)
+            array = cells.nan_as_null(array)
         return array.cast(field.type)
     except pa.ArrowInvalid as error:
         if "UTF8" in str(error):

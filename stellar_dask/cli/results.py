@@ -76,7 +76,7 @@ def verify(
     from stellar_dask.results.verify import faults
     from stellar_dask.runner.cluster.executor import open_workers
     from stellar_dask.runner.cluster.settings import cluster_settings
-    from stellar_dask.runner.plan import changed_input
+    from stellar_dask.runner.fingerprints import changed_input
     from stellar_dask.storage import Folder, absolute, storage_errors
 
     folder = Folder(absolute(out))

@@ -8,7 +8,7 @@ import typer
 
 from stellar_dask.cli import options
 from stellar_dask.cli.console import log, print_summary, progress
-from stellar_dask.display import counted
+from stellar_dask.display import counted, listed
 from stellar_dask.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -73,7 +73,8 @@ def run(
       stellar-dask run stars.csv -o out
       stellar-dask run jobs/cone.toml --workers 4
     """
-    from stellar_dask.runner.job import Observer, job_file_among, make_job
+    from stellar_dask.runner.job import job_file_among, make_job
+    from stellar_dask.runner.request import Observer
     from stellar_dask.runner.run import run_job
 
     job_file = job_file_among(inputs)
@@ -114,8 +115,6 @@ def run(
 
 
 def _print_forecast(forecast: "Forecast") -> None:
-    from stellar_dask.runner.plan import listed
-
     plan = forecast.plan
     print(*plan.describe_columns(), sep="\n")
     print(f"Files   {len(plan.files):,}")
@@ -150,7 +149,8 @@ def demo(
     from stellar_dask.results.report.page import write_report
     from stellar_dask.runner.cluster.client import machine_workers
     from stellar_dask.runner.demo_catalogue import write_demo_catalogue
-    from stellar_dask.runner.job import Observer, make_job
+    from stellar_dask.runner.job import make_job
+    from stellar_dask.runner.request import Observer
     from stellar_dask.runner.resume import check_repeatable
     from stellar_dask.runner.run import run_job
     from stellar_dask.storage import absolute

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from enum import StrEnum
-from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,11 +112,11 @@ def _inputs(
     table: str | None, model: str | None, exclude: Path | None, data_dir: str | None
 ) -> list[str]:
     from stellar_dask.catalogs.files import files_read
+    from stellar_dask.inference.model import shipped_model_path
     from stellar_dask.training.sources import source_files
 
     if table is not None:
-        shipped = resources.files("stellar_dask.models") / "default.model"
-        return files_read([table], model or str(shipped))
+        return files_read([table], model or shipped_model_path())
     return files_read([], str(exclude or ""), *source_files(data_dir))
 
 

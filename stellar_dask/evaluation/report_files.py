@@ -1,7 +1,6 @@
 """A folder of CSV tables, PNG figures and the page that shows them."""
 
 import re
-import secrets
 from collections.abc import Collection, Mapping
 
 import pandas as pd
@@ -29,9 +28,7 @@ def open_report_folder(
         Target(folder.url).check_place()
         target.check_files(n for n in folder.sizes() if re.fullmatch(names, n))
         folder.create()
-        probe = f".probe.{secrets.token_hex(4)}.tmp"
-        folder.write(probe, "")
-        folder.remove(probe)
+        folder.check_writable()
     return target
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from stellar_dask.batches import Floats
-from stellar_dask.inference import formulas  # noqa: F401
 from stellar_dask.inference.arrays import (
     Span,
     Values,
@@ -26,6 +25,7 @@ from stellar_dask.inference.arrays import (
     ramp,
     within,
 )
+from stellar_dask.inference.formulas.extinction import extinction_ratio
 from stellar_dask.inference.physics import (
     SUN_LOGG,
     log_luminosity_of,
@@ -36,7 +36,7 @@ from stellar_dask.inference.physics import (
 from stellar_dask.inference.stack import block
 from stellar_dask.inference.stack.block import Block
 from stellar_dask.inference.stack.spec import InputSet, Limits, Output, Spec
-from stellar_dask.schema import VALUE_COLUMNS, Route, StarType, Status
+from stellar_dask.schema import VALUE_COLUMNS, StarType, Status
 
 _TAG = "format1"
 formula = functools.partial(block.formula, tag=_TAG)
@@ -129,7 +129,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     **{name: {} for name in (
         f"{_TERMS} features network_outputs relative_logits star_type correction "
         "type_probabilities uses_photometry mass_shift radius_shift teff_shift "
-        "hr_position usual_weight plain_log_radius gravity_log_mass"
+        "hr_position usual_weight plain_log_radius gravity_log_mass route lacks_errors"
     ).split()},
     "widest": {"log_width": 0.5},
     "fits_type": {
@@ -330,11 +330,7 @@ def ag_per_av(
     colours: Span = (-0.3, 3),
     largest_av: float = 8,
 ) -> Any:
-    def ratio(colour: Values, av: Values) -> Any:
-        x = clip(colour, *colours)
-        return law[0] + x * (law[2] * x + law[1]) + law[3] * np.fmin(av, largest_av)
-
-    return ratio
+    return functools.partial(extinction_ratio, law, colours, largest_av)
 
 
 @formula
@@ -477,13 +473,6 @@ def implied_log_luminosity(s: Block) -> Values:
 
 
 @formula
-def route(s: Block) -> Values:
-    if not s["uses_photometry"]:
-        return np.array(Route[s.input_set.upper()].value)
-    return np.where(known(s["given_teff"]), Route.TEMPERATURE, Route.PHOTOMETRY)
-
-
-@formula
 def status(
     s: Block, *, unreal_log_odds: Span = (1, 2), gravity_discord: Span = (0.8, 3)
 ) -> Values:
@@ -504,19 +493,6 @@ def status(
         (is_stripped, Status.HOT_SUBDWARF),
         (s.head("is_young")[0] > 0, Status.PRE_MAIN_SEQUENCE),
     )
-
-
-@formula
-def lacks_errors(s: Block) -> Values:
-    used, lacks = ["teff", "logg", "feh"], np.array(False)
-    if s.input_set == "luminosity":
-        used.append("luminosity")
-    elif s["uses_photometry"]:
-        used += ["distance", "av", "ebv"]
-        lacks = ~(known(s["distance"]) | known(s["parallax_error"]))
-    for name in used:
-        lacks = lacks | (known(s[name]) & ~known(s[f"{name}_error"]))
-    return lacks
 
 
 def _name_parts(source: str, parts: Mapping[str, Any]) -> None:

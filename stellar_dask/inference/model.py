@@ -101,6 +101,10 @@ class Model:
         return tuple(name for name in offered if asked & {name, "all"})
 
 
+def shipped_model_path() -> str:
+    return str(resources.files("stellar_dask.models") / "default.model")
+
+
 def load_model(path: str | None = None) -> Model:
     """Open a model file, or the shipped model."""
     if path is None:
@@ -190,8 +194,7 @@ def _array(content: bytes) -> NDArray[Any]:
 
 @functools.cache
 def _shipped_model() -> Model:
-    shipped = resources.files("stellar_dask.models") / "default.model"
-    return load_model(str(shipped))
+    return load_model(shipped_model_path())
 
 
 def _unpack(content: bytes, origin: str) -> dict[str, bytes]:

@@ -20,7 +20,7 @@ from stellar_dask.schema import (
     Column,
     estimate_columns,
 )
-from stellar_dask.storage import locate, storage_errors
+from stellar_dask.storage import locate, sha256_of, storage_errors
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"stellar_dask"
@@ -137,9 +137,8 @@ class StoredPart:
 
     def check(self) -> None:
         """Parquet reads most damage as other numbers, so only the checksum shows it."""
-        filesystem, path = locate(self.url)
-        with storage_errors(self.url), filesystem.open(path, "rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
+        with storage_errors(self.url):
+            if sha256_of(self.url) != self.sha256:
                 raise self._damaged()
 
     def schema(self) -> pa.Schema:
@@ -166,8 +165,7 @@ class StoredPart:
         with storage_errors(self.url), filesystem.open(path, "rb") as source:
             try:
                 file = pq.ParquetFile(source, read_dictionary=encoded)
-                label = json.loads(file.metadata.metadata[METADATA_KEY])
-                is_ours = label["run_id"] == self.run_id
+                is_ours = label_of(file.metadata)["run_id"] == self.run_id
                 if not is_ours or file.metadata.num_rows != self.rows:
                     raise self._damaged()
                 yield file
@@ -181,13 +179,17 @@ class StoredPart:
         )
 
 
+def label_of(footer: pq.FileMetaData) -> dict[str, object]:
+    """What `result_schema` had a part say of its run and model."""
+    return dict(json.loads(footer.metadata[METADATA_KEY]))
+
+
 def run_id_of(url: str) -> str | None:
     """The run that a Parquet file names as its writer, if any."""
     filesystem, path = locate(url)
     with filesystem.open(path, "rb") as file:
         try:
-            label = json.loads(pq.read_metadata(file).metadata[METADATA_KEY])
-            return str(label["run_id"])
+            return str(label_of(pq.read_metadata(file))["run_id"])
         except (ValueError, KeyError, TypeError, OSError):
             return None
 

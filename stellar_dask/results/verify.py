@@ -1,7 +1,5 @@
 """Proof that a result is whole and unaltered."""
 
-import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -12,10 +10,10 @@ import pyarrow.parquet as pq
 
 from stellar_dask.callbacks import MapFunction
 from stellar_dask.results.ledger import uncovered_inputs, with_parts
-from stellar_dask.results.part import METADATA_KEY
+from stellar_dask.results.part import label_of
 from stellar_dask.results.provenance import Provenance
 from stellar_dask.results.store import Receipt
-from stellar_dask.storage import INCOMPLETE_MARKER, Folder, locate
+from stellar_dask.storage import INCOMPLETE_MARKER, Folder, locate, sha256_of
 from stellar_dask.targets import is_seen_by_readers
 
 
@@ -63,12 +61,13 @@ def part_fault(
     folder: Folder, run_id: str, model_sha256: str, receipt: Receipt
 ) -> str | None:
     """What is wrong with the part, if anything."""
-    filesystem, path = locate(folder.child(receipt.name))
+    url = folder.child(receipt.name)
+    if sha256_of(url) != receipt.sha256:
+        return "was altered: its checksum differs"
+    filesystem, path = locate(url)
     with filesystem.open(path, "rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != receipt.sha256:
-            return "was altered: its checksum differs"
         part = pq.ParquetFile(file, read_dictionary=["status"])
-        label = json.loads(part.metadata.metadata[METADATA_KEY])
+        label = label_of(part.metadata)
         if (label["run_id"], label["model_sha256"]) != (run_id, model_sha256):
             return "belongs to another run or model"
         if part.metadata.num_rows != receipt.rows:

@@ -10,8 +10,9 @@ from stellar_dask.results.part import write_part
 from stellar_dask.runner.cluster.executor import open_workers
 from stellar_dask.runner.cluster.settings import ClusterSettings
 from stellar_dask.runner.cluster.worker import cache_model
-from stellar_dask.runner.job import Job, Observer, resolve
+from stellar_dask.runner.job import Job
 from stellar_dask.runner.plan import Plan, make_plan
+from stellar_dask.runner.request import Observer, resolve
 from stellar_dask.runner.task import PartRows, Scoring
 
 SAMPLE_BATCHES = 3

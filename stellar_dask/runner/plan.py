@@ -1,160 +1,25 @@
-"""From a list of files to chunks of work, through the workers' survey of each file."""
+"""Surveyed files as chunks of work, and as the provenance lists them."""
 
-import hashlib
-import os
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from stellar_dask.callbacks import MapFunction
-from stellar_dask.catalogs.columns.passthrough import Kinds, merge_passthrough
+from stellar_dask.catalogs.columns.passthrough import merge_passthrough
 from stellar_dask.catalogs.columns.releases import citations
 from stellar_dask.catalogs.datasets import refuse_repeated_exports
-from stellar_dask.catalogs.files import changed_files, describe_file
 from stellar_dask.catalogs.layout import (
     ColumnUse,
     InputFile,
-    Layout,
-    Piece,
     ReadOptions,
-    Source,
 )
-from stellar_dask.catalogs.reader import outline, piece_kinds, survey, with_kept_types
-from stellar_dask.catalogs.streams import reading_errors
+from stellar_dask.display import MOST_SHOWN, first_and_count, listed
 from stellar_dask.errors import InputError
 from stellar_dask.results.provenance import InputRecord
+from stellar_dask.runner.survey import MOST_FILES_PER_TASK, Surveyed, survey_files
 from stellar_dask.runner.task import Chunk, InputPiece
-from stellar_dask.storage import locate
-
-WHOLE_HASH_BYTES = 16 * 2**20
-END_BYTES = 2**20
-MOST_FILES_PER_TASK = 100
-SURVEY_BYTES_PER_TASK = 64 * 2**20
-SMALL_FILE_BYTES = 8 * 2**20
-MOST_SHOWN = 10
-
-
-def fingerprint(file: InputFile) -> str:
-    """A small file's SHA-256; for a large one, that of its two ends and its stamp.
-
-    Hashing terabytes would cost a second pass, so any write to a large file, even of
-    the same bytes, makes it another file.
-    """
-    filesystem, path = locate(file.url)
-    with reading_errors(file.url):
-        if file.size_bytes <= WHOLE_HASH_BYTES:
-            return "sha256:" + hashlib.sha256(filesystem.cat_file(path)).hexdigest()
-        head = filesystem.cat_file(path, start=0, end=END_BYTES)
-        tail = filesystem.cat_file(path, start=file.size_bytes - END_BYTES)
-    return "ends:" + hashlib.sha256(head + tail + file.stamp.encode()).hexdigest()
-
-
-def changed_input(known: tuple[str, str | None]) -> str | None:
-    """Given a path and its recorded fingerprint, say if the file is gone or changed."""
-    path, recorded = known
-    try:
-        is_same = fingerprint(describe_file(path)) == recorded
-    except InputError:
-        return f"the input {path} cannot be reached from here, so it was not compared."
-    return None if is_same else f"the input {path} has changed since the run."
-
-
-class InputWatch:
-    """Notices the inputs that are written to from now on."""
-
-    def __init__(self, files: Sequence[InputFile]) -> None:
-        self.files = files
-        self.change_times = list(map(_change_time, files))
-
-    def rewritten(self, records: Sequence[InputRecord]) -> set[int]:
-        found = set(changed_files(self.files))
-        # A writer can put back the modification time, but not this one.
-        for index, (file, record) in enumerate(zip(self.files, records, strict=True)):
-            if (
-                _change_time(file) not in (None, self.change_times[index])
-                and record.fingerprint
-                and fingerprint(file) != record.fingerprint
-            ):
-                found.add(index)
-        return found
-
-
-def _change_time(file: InputFile) -> int | None:
-    try:
-        return os.stat(file.url).st_ctime_ns
-    except OSError:  # It is a URL, or has been removed.
-        return None
-
-
-@dataclass(frozen=True)
-class Surveyed:
-    """A file's source, or else what is wrong with the file."""
-
-    file: InputFile
-    fingerprint: str | None = None
-    source: Source | None = None
-    error: str | None = None
-
-
-def survey_files(
-    files: Sequence[InputFile], options: ReadOptions, map_tasks: MapFunction
-) -> list[Surveyed]:
-    batches = map_tasks(partial(_outline_files, options), _batches(files))
-    surveyed = list(chain.from_iterable(batches))
-    untyped = [
-        (at, file.source)
-        for at, file in enumerate(surveyed)
-        if file.source and file.source.layout.untyped
-    ]
-    pieces = [(s.layout, piece) for _, s in untyped for piece in s.pieces]
-    outcomes = iter(list(map_tasks(_kinds_or_error, pieces)))
-    for at, source in untyped:
-        own = list(islice(outcomes, len(source.pieces)))
-        kinds = [each for each in own if isinstance(each, dict)]
-        error = next((each for each in own if isinstance(each, str)), None)
-        typed = None if error else with_kept_types(source, kinds)
-        surveyed[at] = replace(surveyed[at], source=typed, error=error)
-    return surveyed
-
-
-def _outline_files(options: ReadOptions, files: list[InputFile]) -> list[Surveyed]:
-    return [_outline_file(options, file) for file in files]
-
-
-def _outline_file(options: ReadOptions, file: InputFile) -> Surveyed:
-    # Small files come in batches, which a task for each piece would undo.
-    look = survey if file.size_bytes < SMALL_FILE_BYTES else outline
-    try:
-        return Surveyed(file, fingerprint(file), look(file, options))
-    except InputError as error:
-        return Surveyed(file, error=str(error))
-
-
-def _kinds_or_error(item: tuple[Layout, Piece]) -> Kinds | str:
-    try:
-        return piece_kinds(*item)
-    except InputError as error:
-        return str(error)
-
-
-def _batches(files: Sequence[InputFile]) -> list[list[InputFile]]:
-    batches: list[list[InputFile]] = []
-    size_bytes = 0
-    for file in files:
-        size_bytes += file.size_bytes
-        if (
-            not batches
-            or size_bytes > SURVEY_BYTES_PER_TASK
-            or len(batches[-1]) >= MOST_FILES_PER_TASK
-        ):
-            batches.append([])
-            size_bytes = file.size_bytes
-        batches[-1].append(file)
-    return batches
 
 
 @dataclass(frozen=True)
@@ -220,10 +85,6 @@ def _describe_use(use: ColumnUse) -> str:
     return f"{text} [{use.unit}]" if use.unit else text
 
 
-def first_and_count(paths: Sequence[str]) -> str:
-    return paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
-
-
 def make_plan(
     files: Sequence[InputFile], options: ReadOptions, map_tasks: MapFunction
 ) -> Plan:
@@ -237,13 +98,6 @@ def make_plan(
     refuse_repeated_exports(layouts)
     passthrough = merge_passthrough(layouts, options)
     return Plan(surveyed, passthrough, options.chunk_rows, range(len(files)))
-
-
-def listed(errors: Iterable[str]) -> str:
-    lines = list(errors)
-    if len(lines) > MOST_SHOWN:
-        lines[MOST_SHOWN:] = [f"... and {len(lines) - MOST_SHOWN:,} more."]
-    return "\n".join(lines)
 
 
 def _record(surveyed: Surveyed, number: int) -> InputRecord:

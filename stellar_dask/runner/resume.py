@@ -6,15 +6,21 @@ from itertools import pairwise
 
 from stellar_dask import __version__
 from stellar_dask.catalogs.layout import InputFile
+from stellar_dask.display import first_and_count
 from stellar_dask.errors import ResultError
 from stellar_dask.results.ledger import as_found, known_receipts
 from stellar_dask.results.part import run_id_of
 from stellar_dask.results.provenance import Provenance, Settings, read_provenance
 from stellar_dask.results.store import PART_NAME, REPORT_NAME, PartStore, Receipt
 from stellar_dask.runner.job import Job
-from stellar_dask.runner.plan import first_and_count
 from stellar_dask.storage import INCOMPLETE_MARKER, Folder, base_name, storage_errors
-from stellar_dask.targets import FETCH_RECORD_NAME, Target, is_cut, is_seen_by_readers
+from stellar_dask.targets import (
+    FETCH_RECORD_NAME,
+    HATS_PROPERTIES_NAME,
+    Target,
+    is_cut,
+    is_seen_by_readers,
+)
 
 
 def earlier_run(store: PartStore) -> Provenance | None:
@@ -50,7 +56,7 @@ def refuse_foreign_files(folder: Folder) -> None:
         names = {
             n for n in names if n.endswith(".parquet") and not PART_NAME.fullmatch(n)
         }
-    names |= set(filter(folder.has, (FETCH_RECORD_NAME, "hats.properties")))
+    names |= set(filter(folder.has, (FETCH_RECORD_NAME, HATS_PROPERTIES_NAME)))
     if names:
         raise ResultError(
             f"{folder.url} holds files that stellar-dask did not write, such as "

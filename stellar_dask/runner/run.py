@@ -1,7 +1,6 @@
 """The main job, from a request to a committed result."""
 
 import logging
-import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from stellar_dask.catalogs.layout import InputFile
+from stellar_dask.display import listed
 from stellar_dask.errors import (
     ClusterError,
     IncompleteError,
@@ -38,8 +38,10 @@ from stellar_dask.results.store import PartStore
 from stellar_dask.runner import resume
 from stellar_dask.runner.cluster.executor import Workers, open_workers
 from stellar_dask.runner.cluster.worker import NATIVE_THREADS
-from stellar_dask.runner.job import Job, Observer, Request, resolve
-from stellar_dask.runner.plan import InputWatch, Plan, listed, make_plan
+from stellar_dask.runner.fingerprints import InputWatch
+from stellar_dask.runner.job import Job
+from stellar_dask.runner.plan import Plan, make_plan
+from stellar_dask.runner.request import Observer, Request, resolve
 from stellar_dask.runner.task import Chunk, Destination, Scored, Scoring, score_chunk
 from stellar_dask.storage import locate, parent, storage_errors
 
@@ -254,9 +256,7 @@ def _probe(destination: Destination, files: Sequence[InputFile]) -> None:
     folder = destination.lock.folder
     with storage_errors(folder.url):
         destination.check()
-        name = f".probe.{secrets.token_hex(4)}.tmp"
-        folder.write(name, "")
-        folder.remove(name)
+        folder.check_writable()
 
 
 def _lost(chunk: Chunk) -> Scored:

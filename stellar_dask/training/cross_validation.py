@@ -36,7 +36,7 @@ from stellar_dask.training.training_set import simulated_rows
 def refit_without(
     test_stars: pd.DataFrame, data_dir: str | os.PathLike[str] | None = None
 ) -> StackPredictor:
-    """Leave out the rows of `moya.paper_stars` that are given."""
+    """Leave out the rows of `measured.paper_stars` that are given."""
     refits = Refits.of(Training(data_folder(data_dir)))
     # By key, since a few are in APOKASC too, under another spelling.
     keys = test_stars["star"].map(name_key)

@@ -134,7 +134,7 @@ class Regressor:
 def train_paper_model(
     stars: pd.DataFrame, map_tasks: MapFunction, seed: int = SEED, draws: int = DRAWS
 ) -> bytes:
-    """A model file's content, from stars of `moya.paper_stars`."""
+    """A model file's content, from stars of `measured.paper_stars`."""
     require_skops("The paper recipe")
     drawn = _shuffled_with_draws(stars, draws, seed)
     ranks = np.linspace(0, len(stars) - 1, CHECK_STARS).astype(int)

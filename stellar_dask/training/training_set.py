@@ -34,9 +34,7 @@ def simulated_rows(
 
     def preference(stars: pd.DataFrame) -> Values:
         g_mag, distance = stars["g_mag"].to_numpy(), stars["distance_kpc"].to_numpy()
-        error = (
-            1.0 * distance * (0.022 + 0.47 * 10 ** (0.32 * (np.fmin(g_mag, 21) - 20)))
-        )
+        error = distance * (0.022 + 0.47 * 10 ** (0.32 * (np.fmin(g_mag, 21) - 20)))
         weight = stars["weight"].to_numpy(float) * _reach(input_set, g_mag, error)
         if input_set in ("luminosity", "gravity"):
             weight *= ~_is_far(stars)

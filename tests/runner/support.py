@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from stellar_dask.runner.demo_catalogue import write_demo_catalogue
-from stellar_dask.runner.job import Observer, make_job
+from stellar_dask.runner.job import make_job
+from stellar_dask.runner.request import Observer
 from stellar_dask.runner.run import run_job
 from tests.support import BIN, COMMAND, assert_same_answers, require
 

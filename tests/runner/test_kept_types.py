@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from stellar_dask.errors import IncompleteError
-from stellar_dask.runner import plan
+from stellar_dask.runner import survey
 from tests.runner.support import provenance, run
 
 ROWS = 12_000  # More than the survey's sample.
@@ -13,7 +13,7 @@ ROWS = 12_000  # More than the survey's sample.
 
 @pytest.fixture(autouse=True)
 def every_file_is_large(monkeypatch):
-    monkeypatch.setattr(plan, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(survey, "SMALL_FILE_BYTES", 0)
 
 
 def write(path, usual, last):

@@ -10,7 +10,7 @@ from botocore.exceptions import EndpointConnectionError
 
 from stellar_dask import locks
 from stellar_dask.errors import IncompleteError, ResultError
-from stellar_dask.runner import plan
+from stellar_dask.runner import fingerprints
 from stellar_dask.storage import Folder
 from tests.runner.support import (
     assert_same_rows,
@@ -83,8 +83,8 @@ def test_other_inputs_or_another_model_are_refused_by_name(stars, out, tmp_path)
 @pytest.mark.parametrize("is_large", [False, True])
 def test_an_edit_of_the_same_length_is_noticed(tmp_path, monkeypatch, is_large):
     if is_large:
-        monkeypatch.setattr(plan, "WHOLE_HASH_BYTES", 10)
-        monkeypatch.setattr(plan, "END_BYTES", 2)
+        monkeypatch.setattr(fingerprints, "WHOLE_HASH_BYTES", 10)
+        monkeypatch.setattr(fingerprints, "END_BYTES", 2)
     stars = tmp_path / "stars.csv"
     stars.write_text("teff,luminosity\n5772,1\n")
     run(stars, tmp_path / "out")

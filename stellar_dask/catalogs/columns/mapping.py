@@ -29,7 +29,7 @@ from stellar_dask.errors import InputError
 from stellar_dask.inputs import (
     INPUT_COLUMNS,
     INPUTS,
-    SUFFICIENT,
+    NEEDED,
     replaced_by,
     sufficient_sets,
     with_names,
@@ -72,8 +72,7 @@ def _require_sufficient(
         for name, theirs in options.columns.items()
         if theirs and not named_column(columns, theirs)
     ]
-    needed = {name for sets in SUFFICIENT.values() for group in sets for name in group}
-    lacking = (options.wanted & needed) - inputs
+    lacking = (options.wanted & NEEDED) - inputs
     likely = hints.candidates(
         matcher, lacking, ColumnPlan(tuple(steps)).numeric_columns
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from stellar_dask import inputs
 from stellar_dask.api.star import Answer, missing_inputs, mistakes
 from stellar_dask.catalogs.cells import NUMBER
-from stellar_dask.inputs import INPUTS, SUFFICIENT, Input
+from stellar_dask.inputs import INPUTS, NEEDED, Input
 from stellar_dask.schema import Status
 
 # Unicode's own normalisation would turn a superscript into a digit, and 10⁴ into 104.
@@ -40,8 +40,7 @@ _EXPLANATIONS = {
     r".*": "Write a plain number, such as 5772, 0.5 or 1e4.",
 }
 
-_NEEDED = {name for sets in SUFFICIENT.values() for group in sets for name in group}
-_INPUTS = sorted(INPUTS.values(), key=lambda each: each.name not in _NEEDED)
+_INPUTS = sorted(INPUTS.values(), key=lambda each: each.name not in NEEDED)
 # Each field's name, in the order of the page, and the input that it belongs to.
 FIELDS = {
     name: each

@@ -9,8 +9,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import TcpWSGIServer
 
 from stellar_dask.cli.page.app import MOST_REQUEST_BYTES
-
-LOOPBACK = "127.0.0.1"
+from stellar_dask.runner.cluster.settings import LOOPBACK
 
 
 # A browser shows our answer only once it has sent the whole file. So a file of any

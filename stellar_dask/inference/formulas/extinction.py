@@ -176,9 +176,18 @@ def ag_per_av(
     colours: Span = (-0.3, 3),
     largest_av: float = 8,
 ) -> Values:
-    """The leading terms of Gaia's EDR3 extinction law."""
-    colour = clip(s["colour"], *colours)
-    av = s["av_guess"] if s["uses_photometry"] else s["users_av"].av
+    return extinction_ratio(law, colours, largest_av, s["colour"], _known_av(s))
+
+
+def _known_av(s: Block) -> Values:
+    return np.asarray(s["av_guess"] if s["uses_photometry"] else s["users_av"].av)
+
+
+def extinction_ratio(
+    law: Sequence[float], colours: Span, largest_av: float, colour: Values, av: Values
+) -> Values:
+    """A_G / A_V, by the leading terms of Gaia's EDR3 extinction law."""
+    colour = clip(colour, *colours)
     return np.asarray(
         law[0] + colour * (law[1] + law[2] * colour) + law[3] * np.fmin(av, largest_av)
     )
@@ -186,8 +195,7 @@ def ag_per_av(
 
 @formula
 def ag_guess(s: Block) -> Values:
-    av = s["av_guess"] if s["uses_photometry"] else s["users_av"].av
-    return np.asarray(s["ag_per_av"] * av)
+    return np.asarray(s["ag_per_av"] * _known_av(s))
 
 
 @formula

@@ -20,6 +20,8 @@ from stellar_dask.inference.physics import SUN_LOGG, log_radius_of
 from stellar_dask.inference.stack.block import Block, formula
 
 INFRARED = {"j_m": "j_msigcom", "h_m": "h_msigcom", "ks_m": "ks_msigcom"}
+# Training fills these ranges, with stars or with rows known to be none.
+COLOUR_RANGE, LOG_TEFF_RANGE, LOG_RADIUS_RANGE = (-1, 8), (2.4, 5.3), (-2.8, 3.6)
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,9 @@ class DwarfSequence:
 def dwarfs(
     s: Block,
     *,
-    colour: Span = (-1, 8),
-    log_teff: Span = (2.4, 5.3),
-    log_radius: Span = (-2.8, 3.6),
+    colour: Span = COLOUR_RANGE,
+    log_teff: Span = LOG_TEFF_RANGE,
+    log_radius: Span = LOG_RADIUS_RANGE,
 ) -> DwarfSequence:
     return DwarfSequence(s.stack.arrays, colour, log_teff, log_radius)
 

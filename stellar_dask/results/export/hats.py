@@ -37,14 +37,13 @@ from stellar_dask.storage import (
     parent,
     storage_errors,
 )
-from stellar_dask.targets import PROVENANCE_NAME, move, resolved
+from stellar_dask.targets import HATS_PROPERTIES_NAME, PROVENANCE_NAME, move, resolved
 
-PROPERTIES_NAME = "hats.properties"
 UNPLACED_NAME = "rows_without_position.parquet"
 # In the order in which they are put in place: a catalogue opens only with the last.
 _ENTRIES = (
     *("dataset", UNPLACED_NAME, "partition_info.csv"),
-    *(PROVENANCE_NAME, PROPERTIES_NAME),
+    *(PROVENANCE_NAME, HATS_PROPERTIES_NAME),
 )
 _IN_DATASET = re.compile(r"_common_metadata|Norder=\d+/Dir=\d+/Npix=\d+\.parquet")
 
@@ -208,7 +207,9 @@ def write_description(
         "hats_builder": f"stellar-dask {__version__}",
         "hats_version": "v1.0",
     }
-    folder.write(PROPERTIES_NAME, "".join(f"{k}={v}\n" for k, v in properties.items()))
+    folder.write(
+        HATS_PROPERTIES_NAME, "".join(f"{k}={v}\n" for k, v in properties.items())
+    )
 
 
 def move_into_place(built: Folder, target: Folder) -> None:

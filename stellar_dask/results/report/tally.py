@@ -157,8 +157,7 @@ def _coordinates(
 
 
 def _numbers(table: pa.Table, column: str) -> NDArray[np.float32]:
-    values, _ = cells.numbers(cells.whole(table[column]))
-    return values.astype(np.float32, copy=False)
+    return cells.column_numbers(table[column]).astype(np.float32, copy=False)
 
 
 def _type_codes(words: pa.DictionaryArray) -> NDArray[np.float32]:

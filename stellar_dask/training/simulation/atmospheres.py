@@ -11,9 +11,10 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import SplineTransformer
 
 from stellar_dask.inference.arrays import Values, ramp
+from stellar_dask.inference.formulas.photometry import COLOUR_RANGE, LOG_TEFF_RANGE
 from stellar_dask.inference.physics import log_luminosity_of
 from stellar_dask.training.simulation import grids
-from stellar_dask.training.simulation.grids import COLOUR_RANGE, COLOURS, LOG_TEFF_RANGE
+from stellar_dask.training.simulation.grids import COLOURS
 
 _LOG_TEFF = np.linspace(*LOG_TEFF_RANGE, 581)
 _LOGG = np.linspace(-0.5, 5.5, 7)

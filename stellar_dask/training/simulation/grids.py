@@ -10,10 +10,6 @@ from astropy.io import fits
 from stellar_dask.inference.physics import SUN_LOGG
 from stellar_dask.training.sources import source_path
 
-# Training fills these ranges, with stars or with rows known to be none.
-COLOUR_RANGE = (-1.0, 8.0)
-LOG_TEFF_RANGE = (2.4, 5.3)
-LOG_RADIUS_RANGE = (-2.8, 3.6)
 INFRARED_COLOURS = ("g_j", "g_h", "g_ks")
 COLOURS = ("colour", *INFRARED_COLOURS)  # The first is BP - RP.
 SUN_BOLOMETRIC_MAG = 4.74

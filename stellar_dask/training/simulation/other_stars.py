@@ -5,6 +5,11 @@ import pandas as pd
 from scipy.interpolate import CubicSpline, RegularGridInterpolator
 
 from stellar_dask.inference.arrays import Values, ramp
+from stellar_dask.inference.formulas.photometry import (
+    COLOUR_RANGE,
+    LOG_RADIUS_RANGE,
+    LOG_TEFF_RANGE,
+)
 from stellar_dask.inference.physics import (
     SUN_LOG_TEFF,
     SUN_LOGG,
@@ -12,12 +17,7 @@ from stellar_dask.inference.physics import (
     log_radius_of,
 )
 from stellar_dask.schema import StarType
-from stellar_dask.training.simulation.grids import (
-    COLOUR_RANGE,
-    COLOURS,
-    LOG_RADIUS_RANGE,
-    LOG_TEFF_RANGE,
-)
+from stellar_dask.training.simulation.grids import COLOURS
 from stellar_dask.training.simulation.physics import (
     Physics,
     Rng,

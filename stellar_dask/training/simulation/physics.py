@@ -22,6 +22,7 @@ GIANT_LOGG = 3.4
 SUPERGIANT_LOG_LUMINOSITY = 3.8
 
 Rng = np.random.Generator
+Columns = dict[str, Values]
 
 
 def physical_type(log_mass: Values, log_radius: Values, log_teff: Values) -> Values:

@@ -17,7 +17,8 @@ from stellar_dask.inference.model import load_model
 from stellar_dask.runner.cluster import dask, liveness
 from stellar_dask.runner.cluster.executor import open_workers
 from stellar_dask.runner.cluster.settings import ClusterSettings
-from stellar_dask.runner.job import Observer, make_job
+from stellar_dask.runner.job import make_job
+from stellar_dask.runner.request import Observer
 from stellar_dask.runner.run import run_job
 from tests.runner.support import (
     assert_same_rows,
