@@ -38,9 +38,14 @@ def _from_fits(path: Path) -> pd.DataFrame:
 
 
 def _field(catalogs: Path) -> pd.DataFrame:
-    """Unselected rows, with their own positions and motions."""
+    """Any rows that have proper motions, with their own positions."""
     samples = (_from_fits(catalogs / name) for name in UNSELECTED)
-    return pd.concat(sample.reindex(columns=COLUMNS) for sample in samples)
+    pool = pd.concat(sample.reindex(columns=COLUMNS) for sample in samples)
+    return pool.dropna(subset="pmra")
+
+
+def _answered(pool: pd.DataFrame) -> pd.DataFrame:
+    return pool[(stellar_dask.estimate(pool[COLUMNS]).status == "ok").to_numpy()]
 
 
 def _answerable(catalogs: Path) -> pd.DataFrame:
@@ -65,7 +70,7 @@ def _answerable(catalogs: Path) -> pd.DataFrame:
     for name, half_width in HALF_WIDTHS.items():
         pool[f"{name}_gspphot_lower"] = pool[f"{name}_gspphot"] - half_width
         pool[f"{name}_gspphot_upper"] = pool[f"{name}_gspphot"] + half_width
-    return pool[(stellar_dask.estimate(pool).status == "ok").to_numpy()]
+    return _answered(pool)
 
 
 def _with_spectra(catalogs: Path) -> pd.DataFrame:
@@ -166,7 +171,7 @@ def write_bulk(catalogs: Path, rows: int, target: Path) -> None:
     lines = (catalogs / "archive_1714556098855O-result.ecsv").read_text().splitlines()
     header = [line for line in lines if line.startswith("#")]
     names = lines[len(header)].split(",")
-    pool = _from_fits(catalogs / UNSELECTED[0])[[name.lower() for name in names]]
+    pool = _answered(_from_fits(catalogs / UNSELECTED[0]))[[n.lower() for n in names]]
     floats = pool.select_dtypes("floating").dtypes.to_dict()
     random = np.random.default_rng(0)
     style = pyarrow.csv.WriteOptions(include_header=False, null_string="null")
