@@ -52,6 +52,11 @@ class Stars:
         rows = sum(part.rows for part in parts)
         return cls(rows, inputs, np.concatenate(status), np.concatenate(flags))
 
+    def __getitem__(self, rows: slice) -> "Stars":
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        status, flags = (x if x is None else x[rows] for x in (self.status, self.flags))
+        return Stars(len(range(self.rows)[rows]), inputs, status, flags)
+
     def codes(self) -> tuple[Codes, NDArray[np.int32]]:
         """Every row's status and flags, in new arrays."""
         return (
@@ -83,6 +88,11 @@ class Estimates:
             status=status,
             flags=flags,
         )
+
+    def __getitem__(self, rows: slice) -> "Estimates":
+        """Some of the stars, sharing this memory."""
+        codes = self.route[rows], self.star_type[rows], self.status[rows]
+        return Estimates(self.columns, self.values[:, rows], *codes, self.flags[rows])
 
     def value(self, name: str) -> Floats:
         row: Floats = self.values[[column.name for column in self.columns].index(name)]

@@ -13,7 +13,6 @@ Values = NDArray[Any]
 Span = Sequence[float]  # Two numbers.
 
 MISSING: Values = np.array(np.nan, np.float32)
-_MOST_FILLED = 32_768
 LN_10 = 2.302585092994046
 
 
@@ -40,20 +39,9 @@ def otherwise(values: Values, fallback: Values | float) -> Values:
 
 
 def clip(values: Values, low: float, high: float) -> Values:
-    """`np.clip` without its overhead; NaN becomes `low`."""
-    if getattr(values, "dtype", None) == np.float32 and 1 < values.size <= _MOST_FILLED:
-        # Against an array, not a scalar, NumPy takes its vectorised path.
-        least, most = (
-            _filled(x)[: values.size].reshape(values.shape) for x in (low, high)
-        )
-        return np.asarray(np.fmin(np.fmax(values, least), most))
-    clipped: Values = np.fmin(np.fmax(values, low), high)
-    return clipped
-
-
-@functools.lru_cache(maxsize=128)
-def _filled(value: float) -> Values:
-    return np.full(_MOST_FILLED, value, np.float32)
+    """`np.clip`, but NaN becomes `low`."""
+    clipped: Values = np.asarray(values).clip(low, high)
+    return np.fmax(clipped, low) if np.isnan(clipped).any() else clipped
 
 
 def log10(values: Values) -> Values:

@@ -189,7 +189,10 @@ def _array(content: bytes) -> NDArray[Any]:
     file = io.BytesIO(content)
     np.lib.format.read_magic(file)
     shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-    return np.frombuffer(content[file.tell() :], dtype).reshape(shape)
+    # NumPy's own memory is aligned and in huge pages, which speeds look-ups in a map.
+    array = np.frombuffer(content, dtype, offset=file.tell()).reshape(shape).copy()
+    array.flags.writeable = False
+    return array
 
 
 @functools.cache

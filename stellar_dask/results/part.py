@@ -111,6 +111,8 @@ def result_writer(
         compression={
             name: "zstd" if name in floats else "snappy" for name in schema.names
         },
+        # Pages of a megabyte compress better and faster than Arrow's 20,000 rows.
+        max_rows_per_page=2**20,
         **options,
     ) as writer:
         yield writer

@@ -182,11 +182,12 @@ def satellite_membership(
     """
     found = np.zeros((2, s.size), np.float32)
     number = s.stack.arrays["satellites/map"].take(s["sky_cell"].node)
-    rows = np.flatnonzero(np.broadcast_to(number, s.size))
+    rows = np.flatnonzero(np.broadcast_to(number != 0, s.size))
     if not len(rows):
         return found
     near = s.rows(rows)
-    table = s.stack.arrays["satellites/table"].take(number[rows] - 1, axis=1)
+    index = number[rows].astype(np.intp) - 1
+    table = s.stack.arrays["satellites/table"].take(index, axis=1, mode="wrap")
     major, minor, velocity = table[:3], table[3:6], table[6:9]
     central_density, dispersion, modulus = table[9:]
     direction, motion = (
@@ -196,13 +197,12 @@ def satellite_membership(
     miss = motion - velocity + direction * (velocity * direction).sum(axis=0)
     variance = near["motion_variance"] + dispersion * dispersion
     # A Student's t of four degrees of freedom.
-    likelihood = (1 + (miss * miss).sum(0) / (4 * variance)) ** -3 / (
-        2 * math.pi * variance
-    )
+    base = 1 + (miss * miss).sum(0) / (4 * variance)
+    likelihood = 1 / (base * base * base * (2 * math.pi * variance))
     likelihood = choose(near["has_motion"], likelihood, usual_likelihood)
     density = central_density * np.exp(-scale_lengths) * likelihood
-    found[0, rows] = odds = np.log1p(density * (1 / field_density))
-    found[1, rows] = np.tanh(odds) * clip(near["phot_g_mean_mag"] - modulus, -10, 5)
+    found[0][rows] = odds = np.log1p(density * (1 / field_density))
+    found[1][rows] = np.tanh(odds) * clip(near["phot_g_mean_mag"] - modulus, -10, 5)
     return found
 
 

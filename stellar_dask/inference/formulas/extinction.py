@@ -1,6 +1,8 @@
 """The extinction towards a star: from the dust map, the user, or GSP-Phot."""
 
+import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -73,10 +75,8 @@ def dust_profile(
     )
 
     def code(index: Values, node: int) -> Any:
-        bytes_at = (
-            flat[corner + node :].take(index, mode="clip") for corner in corners
-        )
-        return sum(map(np.multiply, weights, bytes_at))
+        bytes_at = (flat[corner + node :].take(index) for corner in corners)
+        return functools.reduce(operator.iadd, map(np.multiply, weights, bytes_at))
 
     def av(code: Values) -> Values:
         step = math.log(av_range[1] / av_range[0]) / 255

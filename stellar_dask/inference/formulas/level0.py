@@ -27,11 +27,14 @@ def network_outputs(s: Block) -> Floats:
         s["features"]
     )
     for name, weight in input_set.experts.items():
-        rows = np.flatnonzero(s[weight])
+        rows = np.flatnonzero(s[weight] != 0)
         if len(rows):
             own = s.stack.network(name)(s["features"].take(rows, axis=1))
-            share, before = s[weight][rows], outputs[: len(own), rows]
-            outputs[: len(own), rows] = own * share + before * (1 - share)
+            share = s[weight][rows]
+            rest = 1 - share
+            # Row by row is several times faster than one two-dimensional assignment.
+            for whole, part in zip(outputs, own * share, strict=False):
+                whole[rows] = part + whole[rows] * rest
     return outputs
 
 

@@ -6,7 +6,7 @@ formula whose arithmetic changes is written anew beside the old one, under a tag
 """
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 from typing import Any, TypeVar
@@ -63,13 +63,29 @@ class Stack:
         return bound
 
     def network(self, name: str) -> Network:
-        keys = takewhile(self.arrays.__contains__, (f"{name}/{n}" for n in count()))
         kind = np.float64 if name in self.spec.double_precision else np.float32
-        layers = tuple(self.arrays[key].astype(kind, copy=False) for key in keys)
-        return Network(layers, self.arrays.get(f"{name}/centre"))
+        layers = (self.arrays[k].astype(kind, copy=False) for k in self._layers(name))
+        return Network(tuple(layers), self.arrays.get(f"{name}/centre"))
+
+    def _layers(self, network: str) -> list[str]:
+        keys = (f"{network}/{depth}" for depth in count())
+        return list(takewhile(self.arrays.__contains__, keys))
 
     def with_arrays(self, arrays: Mapping[str, Values]) -> "Stack":
         return Stack(self.spec, {**self.arrays, **arrays})
+
+    def without_widths(self, heads: Collection[str | None]) -> "Stack":
+        """With networks that give only the medians of these heads."""
+        spec = self.spec
+        sizes = {name: 1 if name in heads else n for name, n in spec.heads.items()}
+        is_kept = np.concatenate(
+            [np.arange(n) < sizes[h] for h, n in spec.heads.items()]
+        )
+        last_layers = (self._layers(network)[-1] for network in spec.networks)
+        arrays = {
+            k: self.arrays[k][is_kept[: len(self.arrays[k])]] for k in last_layers
+        }
+        return Stack(replace(spec, heads=sizes), {**self.arrays, **arrays})
 
 
 @dataclass(frozen=True)
@@ -104,7 +120,7 @@ class Block:
         return (
             whole[..., rows]
             if isinstance(rows, slice)
-            else whole.take(rows, -1, mode="clip")
+            else whole.take(rows, -1, mode="wrap")  # The quickest mode.
         )
 
     def work_out(self, *names: str) -> None:

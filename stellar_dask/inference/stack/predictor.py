@@ -1,8 +1,8 @@
 """Stars to estimates by a stack: each input set in turn, in blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -11,9 +11,13 @@ from stellar_dask.inference.arrays import Values, otherwise, power_of_ten
 from stellar_dask.inference.stack.block import Block, Stack
 from stellar_dask.inference.stack.inputs import checked_inputs, input_columns
 from stellar_dask.inference.stack.spec import Output
+from stellar_dask.memory import keep_freed_memory
 from stellar_dask.schema import PROBABILITY_COLUMNS, Column, Flag, StarType, Status
 
-_BLOCK_ROWS = 32_768  # Fewer would leave more of the time to Python itself.
+# Larger blocks leave less of the time to Python itself. These hold about 150 MB.
+_MOST_ROUTED_ROWS = 2**18
+_MOST_FEATURE_VALUES = 3_600_000
+_FEW_ROWS = 20_000
 _TYPES = slice(-len(StarType), None)
 
 
@@ -86,13 +90,35 @@ class StackPredictor:
         extra: Sequence[str] = (),
     ) -> Estimates:
         estimates = Estimates.blank(stars, self.columns(extra))
-        whole = self.block(stars, parallax_offset_mas)
-        is_sound = estimates.status == Status.OK.value
-        estimates.status[...] += whole["route_status"] * is_sound
-        for name, is_member in self.input_sets(whole):
-            for rows in _blocks(np.flatnonzero(is_member & is_sound)):
-                _store(estimates, rows, self._answer(whole.rows(rows, name), extra))
+        predictor = self._for_outputs(tuple(extra))
+        if stars.rows > _FEW_ROWS:
+            keep_freed_memory()
+        for rows in _even_slices(stars.rows, _MOST_ROUTED_ROWS):
+            whole = predictor.block(stars[rows], parallax_offset_mas)
+            predictor._answer_all(whole, estimates[rows], extra)
         return estimates
+
+    @cached_property
+    def _for_outputs(self) -> Callable[[tuple[str, ...]], "StackPredictor"]:
+        """For any extras, a predictor that works out no interval left unasked."""
+
+        @cache
+        def narrowed(extra: tuple[str, ...]) -> StackPredictor:
+            outputs = self.stack.spec.outputs
+            heads = [o.head for o in outputs if len(o.columns(extra)) <= 1]
+            return StackPredictor(self.stack.without_widths(heads))
+
+        return narrowed
+
+    def _answer_all(self, whole: Block, blank: Estimates, extra: Sequence[str]) -> None:
+        is_sound = blank.status == Status.OK.value
+        blank.status[...] += whole["route_status"] * is_sound
+        for name, is_member in self.input_sets(whole):
+            members = np.flatnonzero(is_member & is_sound)
+            features = len(self.stack.spec.input_sets[name].features)
+            for share in _even_slices(len(members), _MOST_FEATURE_VALUES // features):
+                rows = share if len(members) == whole.size else members[share]
+                _store(blank, rows, self._answer(whole.rows(rows, name), extra))
 
     def _answer(self, block: Block, extra: Sequence[str]) -> Estimates:
         columns = self.columns(extra)
@@ -143,7 +169,7 @@ def _fill(rows: Floats, block: Block, output: Output) -> None:
 
 def _withhold(estimates: Estimates, needs_mass: list[int]) -> None:
     """Null what each status says cannot be given."""
-    rows = np.flatnonzero(estimates.status)
+    rows = np.flatnonzero(estimates.status != Status.OK.value)
     if not len(rows):
         return
     status = estimates.status[rows]
@@ -159,11 +185,9 @@ def _withhold(estimates: Estimates, needs_mass: list[int]) -> None:
     estimates.flags[unanswered] &= Flag.LIKELY_BINARY.value
 
 
-def _blocks(rows: Values) -> Iterator[Values | slice]:
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = rows[start : start + _BLOCK_ROWS]
-        is_run = len(block) == block[-1] - block[0] + 1
-        yield slice(block[0], block[-1] + 1) if is_run else block
+def _even_slices(rows: int, most_rows: int) -> Iterator[slice]:
+    count = -(-rows // most_rows)
+    return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
 
 
 def _store(estimates: Estimates, rows: Values | slice, block: Estimates) -> None:

@@ -83,6 +83,11 @@ class Spec:
             rows[name], start = slice(start, start + count), start + count
         return rows
 
+    @property
+    def networks(self) -> set[str]:
+        sets = self.input_sets.values()
+        return {name for each in sets for name in (each.network, *each.experts)}
+
     @cached_property
     def output(self) -> dict[str, Output]:
         return {output.column: output for output in self.outputs}

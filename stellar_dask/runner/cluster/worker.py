@@ -1,8 +1,5 @@
 """What a process holds while it runs tasks: models, and native libraries' limits."""
 
-import ctypes
-import os
-import platform
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from stellar_dask.errors import ClusterError
 from stellar_dask.inference.model import Model
+from stellar_dask.memory import keep_freed_memory
 
 NATIVE_THREADS = 1  # Tasks already fill the cores.
-# mallopt's trim and mmap thresholds, at the most that glibc would choose by itself.
-_MALLOC_THRESHOLDS = {-1: 64 * 2**20, -3: 32 * 2**20}
 
 _lock = threading.Lock()
 _limit = ExitStack()
@@ -29,7 +25,7 @@ def tuned_for_tasks() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _keep_freed_memory()
+            keep_freed_memory()
             _limit.enter_context(threadpool_limits(NATIVE_THREADS))
         _holders += 1
     try:
@@ -39,13 +35,6 @@ def tuned_for_tasks() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
-
-
-def _keep_freed_memory() -> None:
-    """Dask has malloc give back each freed array's pages, which halves our speed."""
-    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
-        for parameter, size_bytes in _MALLOC_THRESHOLDS.items():
-            ctypes.CDLL(None).mallopt(parameter, size_bytes)
 
 
 @contextmanager
