@@ -54,7 +54,8 @@ class Stars:
 
     def __getitem__(self, rows: slice) -> "Stars":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
-        status, flags = (x if x is None else x[rows] for x in (self.status, self.flags))
+        status = None if self.status is None else self.status[rows]
+        flags = None if self.flags is None else self.flags[rows]
         return Stars(len(range(self.rows)[rows]), inputs, status, flags)
 
     def codes(self) -> tuple[Codes, NDArray[np.int32]]:

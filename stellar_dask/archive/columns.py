@@ -216,7 +216,7 @@ def standard_form(
         column_plan, _ = plan_columns(schema, read_options(settings))
         steps = tuple(step for step in column_plan.steps if step.name in inputs)
         column_plan, _ = check_sample(
-            table, ColumnPlan(steps, id_column=column_plan.id_column)
+            Columns(table, ColumnPlan(steps, id_column=column_plan.id_column))
         )
     columns, fields, arrays = Columns(table, column_plan), [], []
     if column_plan.id_column:

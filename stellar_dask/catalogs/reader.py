@@ -32,7 +32,7 @@ from stellar_dask.catalogs.layout import (
     ReadOptions,
     Source,
 )
-from stellar_dask.catalogs.standardise import standardise
+from stellar_dask.catalogs.standardise import Columns, standardise
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
 
@@ -64,7 +64,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             types["input_file"] = pa.binary()
         sample = catalogue.sample(types, SAMPLE_ROWS)
         origins = sample["input_file"].unique().to_pylist() if is_scored else []
-        column_plan, findings = check_sample(sample, column_plan)
+        column_plan, findings = check_sample(Columns(sample, column_plan))
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
             url=file.url,
@@ -87,7 +87,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
         if header.is_text:
             layout = _with_names_as_text(layout, options)
         if column_plan.copied:  # So that a bad cell shows before anything is written.
-            standardise(sample, column_plan, layout.passthrough)
+            standardise(Columns(sample, column_plan), layout.passthrough)
     return Source(layout, pieces)
 
 
@@ -152,7 +152,7 @@ def read_piece(layout: Layout, piece: Piece) -> Iterator[Batch]:
         types = _parse_types(layout.column_plan) | _kept_numbers(layout)
         tables = _tables(layout, piece, types)
         for table in joined(tables, BATCH_ROWS):  # Each batch has a fixed cost.
-            yield standardise(table, layout.column_plan, layout.passthrough)
+            yield standardise(Columns(table, layout.column_plan), layout.passthrough)
 
 
 def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
@@ -167,7 +167,7 @@ def read_table(path: str | os.PathLike[str], options: ReadOptions) -> Batch:
         tables = [t for piece in source.pieces for t in _tables(layout, piece, types)]
         empty = pa.table({name: pa.nulls(0) for name in types})
         table = pa.concat_tables(tables or [empty], promote_options="default")
-        batch = standardise(table, layout.column_plan, layout.passthrough)
+        batch = standardise(Columns(table, layout.column_plan), layout.passthrough)
     return replace(batch, notes=layout.notes)
 
 

@@ -34,16 +34,23 @@ class Columns:
     """A table's columns as numbers, each read once."""
 
     def __init__(self, table: pa.Table, column_plan: ColumnPlan) -> None:
-        self._table = table
-        self._plan = column_plan
+        self.table = table
+        self.plan = column_plan
         self._numbers: dict[str, Numbers] = {}
         self.unreadable: dict[str, Mask] = {}
 
+    def following(self, column_plan: ColumnPlan) -> "Columns":
+        """The same table under a revised plan, with whatever numbers still hold."""
+        revised = Columns(self.table, column_plan)
+        if column_plan.steps is self.plan.steps:
+            revised._numbers, revised.unreadable = self._numbers, self.unreadable
+        return revised
+
     def array(self, column: str) -> pa.Array:
-        array = cells.whole(self._table[column])
-        if column not in self._plan.masks:
+        array = cells.whole(self.table[column])
+        if column not in self.plan.masks:
             return array
-        mask = cells.whole(self._table[self._plan.masks[column]]).cast(pa.bool_())
+        mask = cells.whole(self.table[self.plan.masks[column]]).cast(pa.bool_())
         return cells.where(~cells.truths(mask), array)
 
     def raw(self, term: Term, name: str) -> Numbers:
@@ -55,7 +62,7 @@ class Columns:
             if term.part and cells.is_text(array.type):
                 array = pc.extract_regex(array, term.part).flatten()[0]
             values, unparsed = cells.numbers(
-                array, self._plan.decimal_comma, degrees / term.conversion.scale
+                array, self.plan.decimal_comma, degrees / term.conversion.scale
             )
             is_log = term.conversion.from_log or INPUT_COLUMNS[name].unit == "mag"
             is_signed = name in ("pmra", "pmdec")
@@ -68,15 +75,15 @@ class Columns:
 
     def values(self) -> dict[str, Numbers]:
         """Every step's numbers, less those that the rest of the row shows up."""
-        values = only_measured({s.name: self.evaluate(s) for s in self._plan.steps})
-        for column in self._plan.infrared_quality:
+        values = only_measured({s.name: self.evaluate(s) for s in self.plan.steps})
+        for column in self.plan.infrared_quality:
             letters = self.array(column)
             for at, band in enumerate(INFRARED_BANDS):
                 if band in values and cells.is_text(letters.type):
                     undetected = rf"\s*[A-Z]{{{at}}}[UX][A-Z]{{{2 - at}}}(-.*)?\s*"
                     rows = cells.matches(letters, undetected)
                     values[band] = blanked(values[band], rows)
-        if (offset_mas := self._plan.restating_offset_mas) is not None:
+        if (offset_mas := self.plan.restating_offset_mas) is not None:
             distance = values["distance"]
             rows = restates_parallax(distance, values["parallax"], offset_mas)
             for name in values:
@@ -86,10 +93,10 @@ class Columns:
 
     def faults(self) -> list[Mask]:
         """For each column that the rows cannot do without, its unreadable cells."""
-        is_restated = self._plan.restating_offset_mas is not None
+        is_restated = self.plan.restating_offset_mas is not None
         needed = {
             term.column
-            for step in self._plan.steps
+            for step in self.plan.steps
             for term in step.terms
             if step.name not in OPTIONAL
             and not (is_restated and step.name.startswith("distance"))
@@ -134,11 +141,9 @@ class Columns:
 
 
 @np.errstate(all="ignore")
-def standardise(
-    table: pa.Table, column_plan: ColumnPlan, passthrough: pa.Schema
-) -> Batch:
+def standardise(columns: Columns, passthrough: pa.Schema) -> Batch:
     """The stars in these rows, and the columns that `passthrough` lists."""
-    columns = Columns(table, column_plan)
+    table, column_plan = columns.table, columns.plan
     values = columns.values()
     inputs = {
         name: each.astype(np.float32, copy=False)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from stellar_dask.arrow import arrow_array, label
-from stellar_dask.catalogs.cells import from_column, from_objects
+from stellar_dask.catalogs.cells import from_column, from_numpy, from_objects
 from stellar_dask.catalogs.columns.headings import stated_unit
 from stellar_dask.catalogs.columns.mapping import plan_from_labels
 from stellar_dask.catalogs.columns.matching import unique_names
@@ -19,7 +19,7 @@ from stellar_dask.catalogs.columns.sample import (
     sample_columns,
 )
 from stellar_dask.catalogs.layout import Batch, ReadOptions
-from stellar_dask.catalogs.standardise import standardise
+from stellar_dask.catalogs.standardise import Columns, standardise
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import InputError
 
@@ -29,13 +29,16 @@ _SUBJECT = "Your table"
 def batch_from_table(table: Any, options: ReadOptions) -> Batch:
     """The stars, with the identity, name and kept columns that a run would copy."""
     with reading_errors(_SUBJECT):
-        columns = _Columns(table)
+        columns = _GivenColumns(table)
         column_plan, notes = plan_from_labels(columns.labels, title_of(table), options)
         require_found([column_plan], options)
         arrow = columns.to_arrow(sample_columns(list(columns.places), column_plan))
-        column_plan, findings = check_sample(arrow.slice(0, SAMPLE_ROWS), column_plan)
+        sample = Columns(arrow.slice(0, SAMPLE_ROWS), column_plan)
+        column_plan, findings = check_sample(sample)
+        is_whole = len(arrow) <= SAMPLE_ROWS
         batch = standardise(
-            arrow, column_plan, passthrough_schema(arrow.schema, column_plan)
+            sample.following(column_plan) if is_whole else Columns(arrow, column_plan),
+            passthrough_schema(arrow.schema, column_plan),
         )
         return replace(batch, notes=(*notes, *findings))
 
@@ -53,11 +56,11 @@ def to_arrow(table: Any) -> pa.Table:
     row. Units go into each field's metadata, and masked cells become nulls.
     """
     with reading_errors(_SUBJECT):
-        columns = _Columns(table)
+        columns = _GivenColumns(table)
         return columns.to_arrow(list(columns.places))
 
 
-class _Columns:
+class _GivenColumns:
     """Any table's column names and units, before any values are converted."""
 
     def __init__(self, table: Any) -> None:
@@ -140,7 +143,7 @@ def _joined(name: str, values: Any) -> Any:
 
 def _from_series(series: Any) -> pa.Array:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iufS":
-        return from_column("", series.to_numpy())[1]
+        return from_numpy(series.to_numpy())
     return from_objects(series)
 
 

@@ -53,13 +53,16 @@ _SYMPTOMS = (
     Symptom("phot_g_mean_mag", 35, np.inf, "fluxes"),
     Symptom("bp_rp", 10, np.inf, "magnitudes, not colours"),
 )
+_CHECKED_ENDINGS = (*(symptom.name for symptom in _SYMPTOMS), "_gspphot", "_upper")
 
 
 def require_plausible(step: Step, values: Mapping[str, Numbers]) -> None:
     """Check one input of a sample, given all of the sample's `values`."""
+    if step.terms[0].is_vouched or not step.name.endswith(_CHECKED_ENDINGS):
+        return
     known = values[step.name]
     known = known[np.isfinite(known) & (known != 0) & (known != -1)]
-    if not len(known) or step.terms[0].is_vouched:
+    if not len(known):
         return
     symptom = (
         _by_company(step, known, values)
@@ -201,11 +204,13 @@ def doubt(name: str, values: Mapping[str, Numbers]) -> str:
 
 def impossible_cells(step: Step, values: Numbers) -> str:
     """Which column gives rows the status impossible_value, if this step's does."""
+    if step.name.endswith(("_lower", "_upper")):
+        return ""
     low, high = possible_range(step.name)
     rows = ((values < low) | (values > high)) & (values != 0) & (values != -1)
     if (too_near := is_too_near(step, values)) is not None:
         rows |= too_near
-    if not rows.any() or step.name.endswith(("_lower", "_upper")):
+    if not rows.any():
         return ""
     row = int(rows.argmax())
     return (

@@ -37,15 +37,13 @@ def sample_columns(columns: Sequence[str], column_plan: ColumnPlan) -> list[str]
 
 
 @np.errstate(all="ignore")
-def check_sample(
-    sample: pa.Table, column_plan: ColumnPlan
-) -> tuple[ColumnPlan, list[str]]:
+def check_sample(columns: Columns) -> tuple[ColumnPlan, list[str]]:
     """Refuse columns that cannot be what they are named; settle ids and passbands."""
     notes: list[str] = []
-    columns = Columns(sample, column_plan)
+    sample, column_plan = columns.table, columns.plan
     column_plan = _with_readable_columns(sample, columns, column_plan, notes)
     column_plan = checked = _with_gravity_settled(columns, column_plan)
-    values = Columns(sample, column_plan).values()
+    values = columns.following(column_plan).values()
     for step in column_plan.steps:
         plausibility.require_plausible(step, values)
         is_believed = step.terms[0].is_chosen or step.terms[0].is_vouched
@@ -55,7 +53,7 @@ def check_sample(
             column_plan = _without(column_plan, step.name)
     column_plan = _with_distance_settled(column_plan, values, notes)
     if column_plan is not checked:
-        values = Columns(sample, column_plan).values()
+        values = columns.following(column_plan).values()
     notes += (
         plausibility.impossible_cells(s, values[s.name]) for s in column_plan.steps
     )
