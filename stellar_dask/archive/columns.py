@@ -215,10 +215,10 @@ def standard_form(
     with reading_errors("The archive's response"):
         column_plan, _ = plan_columns(schema, read_options(settings))
         steps = tuple(step for step in column_plan.steps if step.name in inputs)
-        column_plan, _ = check_sample(
+        columns, _ = check_sample(
             Columns(table, ColumnPlan(steps, id_column=column_plan.id_column))
         )
-    columns, fields, arrays = Columns(table, column_plan), [], []
+    column_plan, fields, arrays = columns.plan, [], []
     if column_plan.id_column:
         ids, lost = source_ids(columns.array(column_plan.id_column))
         if lost is not None and lost.any():

@@ -64,7 +64,8 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             types["input_file"] = pa.binary()
         sample = catalogue.sample(types, SAMPLE_ROWS)
         origins = sample["input_file"].unique().to_pylist() if is_scored else []
-        column_plan, findings = check_sample(Columns(sample, column_plan))
+        checked, findings = check_sample(Columns(sample, column_plan))
+        column_plan = checked.plan
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(
             url=file.url,
@@ -87,7 +88,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
         if header.is_text:
             layout = _with_names_as_text(layout, options)
         if column_plan.copied:  # So that a bad cell shows before anything is written.
-            standardise(Columns(sample, column_plan), layout.passthrough)
+            standardise(checked, layout.passthrough)
     return Source(layout, pieces)
 
 

@@ -1,5 +1,8 @@
 """Follow a column plan: a table's rows become stars in standard names and units."""
 
+import copy
+from functools import cached_property
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,9 +44,14 @@ class Columns:
 
     def following(self, column_plan: ColumnPlan) -> "Columns":
         """The same table under a revised plan, with whatever numbers still hold."""
-        revised = Columns(self.table, column_plan)
-        if column_plan.steps is self.plan.steps:
-            revised._numbers, revised.unreadable = self._numbers, self.unreadable
+        is_read_alike = (
+            column_plan.steps is self.plan.steps
+            and column_plan.restating_offset_mas == self.plan.restating_offset_mas
+        )
+        if not is_read_alike:
+            return Columns(self.table, column_plan)
+        revised = copy.copy(self)
+        revised.plan = column_plan
         return revised
 
     def array(self, column: str) -> pa.Array:
@@ -73,6 +81,7 @@ class Columns:
             self._numbers[place] = values
         return self._numbers[place]
 
+    @cached_property
     def values(self) -> dict[str, Numbers]:
         """Every step's numbers, less those that the rest of the row shows up."""
         values = only_measured({s.name: self.evaluate(s) for s in self.plan.steps})
@@ -144,7 +153,7 @@ class Columns:
 def standardise(columns: Columns, passthrough: pa.Schema) -> Batch:
     """The stars in these rows, and the columns that `passthrough` lists."""
     table, column_plan = columns.table, columns.plan
-    values = columns.values()
+    values = columns.values
     inputs = {
         name: each.astype(np.float32, copy=False)
         for name, each in values.items()

@@ -33,19 +33,15 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
         column_plan, notes = plan_from_labels(columns.labels, title_of(table), options)
         require_found([column_plan], options)
         arrow = columns.to_arrow(sample_columns(list(columns.places), column_plan))
-        sample = Columns(arrow.slice(0, SAMPLE_ROWS), column_plan)
-        column_plan, findings = check_sample(sample)
-        is_whole = len(arrow) <= SAMPLE_ROWS
-        batch = standardise(
-            sample.following(column_plan) if is_whole else Columns(arrow, column_plan),
-            passthrough_schema(arrow.schema, column_plan),
-        )
+        checked, findings = check_sample(Columns(arrow[:SAMPLE_ROWS], column_plan))
+        whole = checked if len(arrow) <= SAMPLE_ROWS else Columns(arrow, checked.plan)
+        batch = standardise(whole, passthrough_schema(arrow.schema, checked.plan))
         return replace(batch, notes=(*notes, *findings))
 
 
 def title_of(table: Any) -> str:
     """What an astropy table says of itself."""
-    meta = table.meta if hasattr(table, "colnames") else {}
+    meta = table.meta if hasattr(type(table), "colnames") else {}
     return " ".join(str(meta[k]) for k in ("name", "description") if k in meta)
 
 

@@ -8,6 +8,7 @@ import dask.dataframe as dd
 import duckdb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -81,6 +82,10 @@ def test_every_reader_sees_the_rows_in_order_with_exact_ids(tmp_path):
         assert pd.api.types.is_string_dtype(frame.star_type.dtype)
     rows = duckdb.execute("select source_id from read_parquet(?)", [f"{out}/*.parquet"])
     assert [row[0] for row in rows.fetchall()] == ids
+    answers = pq.read_table(out, columns=list(ESTIMATE_COLUMNS)).to_pydict()
+    for reader in (duckdb.read_parquet, pl.read_parquet):
+        table = pa.table(reader(f"{out}/*.parquet"))
+        assert table.select(list(answers)).to_pydict() == answers
     schema = pq.read_table(out).schema
     assert schema.names[-len(ESTIMATE_COLUMNS) :] == list(ESTIMATE_COLUMNS)
     assert schema.field("mass").metadata[b"unit"] == b"solMass"

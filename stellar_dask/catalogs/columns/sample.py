@@ -37,13 +37,13 @@ def sample_columns(columns: Sequence[str], column_plan: ColumnPlan) -> list[str]
 
 
 @np.errstate(all="ignore")
-def check_sample(columns: Columns) -> tuple[ColumnPlan, list[str]]:
+def check_sample(columns: Columns) -> tuple[Columns, list[str]]:
     """Refuse columns that cannot be what they are named; settle ids and passbands."""
     notes: list[str] = []
     sample, column_plan = columns.table, columns.plan
-    column_plan = _with_readable_columns(sample, columns, column_plan, notes)
-    column_plan = checked = _with_gravity_settled(columns, column_plan)
-    values = columns.following(column_plan).values()
+    column_plan = _with_gravity_settled(columns, _with_readable_columns(columns, notes))
+    columns = columns.following(column_plan)
+    values = columns.values
     for step in column_plan.steps:
         plausibility.require_plausible(step, values)
         is_believed = step.terms[0].is_chosen or step.terms[0].is_vouched
@@ -52,8 +52,8 @@ def check_sample(columns: Columns) -> tuple[ColumnPlan, list[str]]:
             notes.append(f"Column '{step.formula}' is unused, since {cause}.")
             column_plan = _without(column_plan, step.name)
     column_plan = _with_distance_settled(column_plan, values, notes)
-    if column_plan is not checked:
-        values = columns.following(column_plan).values()
+    columns = columns.following(column_plan)
+    values = columns.values
     notes += (
         plausibility.impossible_cells(s, values[s.name]) for s in column_plan.steps
     )
@@ -68,12 +68,11 @@ def check_sample(columns: Columns) -> tuple[ColumnPlan, list[str]]:
             column_plan = replace(column_plan, ids_rounded=identifiers.are_rounded(ids))
             if column_plan.ids_rounded or _has_rounded_cells(ids):
                 notes.append(ROUNDED_IDS_NOTE.format(column_plan.id_column))
-    return column_plan, list(filter(None, notes))
+    return columns.following(column_plan), list(filter(None, notes))
 
 
-def _with_readable_columns(
-    sample: pa.Table, columns: Columns, column_plan: ColumnPlan, notes: list[str]
-) -> ColumnPlan:
+def _with_readable_columns(columns: Columns, notes: list[str]) -> ColumnPlan:
+    sample, column_plan = columns.table, columns.plan
     if column_plan.id_column:
         _require_scalars(sample, column_plan.id_column)
     for step in column_plan.steps:
