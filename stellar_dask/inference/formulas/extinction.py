@@ -237,21 +237,20 @@ def gspphot_weight(
 
     In a cool star, colour depends too much on gravity to imply a reddening.
     """
-    av = s["gspphot_av"]
-    if not known(av).any():
+    share = 1 - s["prior_weight"]
+    if not (share.any() and known(av := s["gspphot_av"]).any()):
         return np.zeros((), np.float32)
     weight = np.fmax(ramp(s["dust_profile"][0], *map_av), ramp(av, *own_av))
     weight = weight * np.fmax(ramp(s["teff_gspphot"], *teff), known(s["ag_gspphot"]))
-    return np.asarray(
-        weight * known(av) * (1 - s["users_av_weight"]) * (1 - s["prior_weight"])
-    )
+    return np.asarray(weight * known(av) * (1 - s["users_av_weight"]) * share)
 
 
 @formula
 def gspphot_av_excess(s: Block, *, limits: Span = (-5, 8)) -> Values:
-    return np.asarray(
-        clip(s["gspphot_av"] - s["av_guess"], *limits) * s["gspphot_weight"]
-    )
+    weight: Values = s["gspphot_weight"]
+    if not weight.any():
+        return weight
+    return np.asarray(clip(s["gspphot_av"] - s["av_guess"], *limits) * weight)
 
 
 @formula

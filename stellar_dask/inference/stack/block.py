@@ -76,16 +76,13 @@ class Stack:
 
     def without_widths(self, heads: Collection[str | None]) -> "Stack":
         """With networks that give only the medians of these heads."""
-        spec = self.spec
-        sizes = {name: 1 if name in heads else n for name, n in spec.heads.items()}
-        is_kept = np.concatenate(
-            [np.arange(n) < sizes[h] for h, n in spec.heads.items()]
-        )
-        last_layers = (self._layers(network)[-1] for network in spec.networks)
-        arrays = {
-            k: self.arrays[k][is_kept[: len(self.arrays[k])]] for k in last_layers
-        }
-        return Stack(replace(spec, heads=sizes), {**self.arrays, **arrays})
+        spec, arrays = self.spec, dict(self.arrays)
+        sizes = {head: 1 if head in heads else n for head, n in spec.heads.items()}
+        kept = [row < sizes[head] for head, n in spec.heads.items() for row in range(n)]
+        for network in spec.networks:
+            last = self._layers(network)[-1]
+            arrays[last] = arrays[last][kept[: len(arrays[last])]]
+        return Stack(replace(spec, heads=sizes), arrays)
 
 
 @dataclass(frozen=True)

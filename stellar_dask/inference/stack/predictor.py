@@ -1,8 +1,8 @@
 """Stars to estimates by a stack: each input set in turn, in blocks."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -17,13 +17,16 @@ from stellar_dask.schema import PROBABILITY_COLUMNS, Column, Flag, StarType, Sta
 # Larger blocks leave less of the time to Python itself. These hold about 150 MB.
 _MOST_ROUTED_ROWS = 2**18
 _MOST_FEATURE_VALUES = 3_600_000
-_FEW_ROWS = 20_000
+_FEW_ROWS = 20_000  # For these, a caller's allocator is left alone.
 _TYPES = slice(-len(StarType), None)
 
 
 @dataclass(frozen=True)
 class StackPredictor:
     stack: Stack
+    _by_extras: dict[tuple[str, ...], "StackPredictor"] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     @cached_property
     def inputs(self) -> frozenset[str]:
@@ -89,6 +92,8 @@ class StackPredictor:
         parallax_offset_mas: float | None = None,
         extra: Sequence[str] = (),
     ) -> Estimates:
+        # NumPy would copy short rows into a longer buffer. `errstate` undoes this.
+        np.setbufsize(1024)
         estimates = Estimates.blank(stars, self.columns(extra))
         predictor = self._for_outputs(tuple(extra))
         if stars.rows > _FEW_ROWS:
@@ -98,17 +103,13 @@ class StackPredictor:
             predictor._answer_all(whole, estimates[rows], extra)
         return estimates
 
-    @cached_property
-    def _for_outputs(self) -> Callable[[tuple[str, ...]], "StackPredictor"]:
-        """For any extras, a predictor that works out no interval left unasked."""
-
-        @cache
-        def narrowed(extra: tuple[str, ...]) -> StackPredictor:
+    def _for_outputs(self, extra: tuple[str, ...]) -> "StackPredictor":
+        """With networks that work out no interval left unasked."""
+        if extra not in self._by_extras:
             outputs = self.stack.spec.outputs
             heads = [o.head for o in outputs if len(o.columns(extra)) <= 1]
-            return StackPredictor(self.stack.without_widths(heads))
-
-        return narrowed
+            self._by_extras[extra] = StackPredictor(self.stack.without_widths(heads))
+        return self._by_extras[extra]
 
     def _answer_all(self, whole: Block, blank: Estimates, extra: Sequence[str]) -> None:
         is_sound = blank.status == Status.OK.value
