@@ -365,7 +365,9 @@ def described(
     teff, has_colour = otherwise(s["teff"], s["teff_gspphot"]), known(s["bp_rp"])
     if s.input_set != "luminosity":
         teff = choose(has_colour, s["teff"], teff)
-    log_teff, log_luminosity = np.log10(teff), np.log10(s["luminosity"])
+    # In single precision its last bit varies with the processor, and shows in a type.
+    log_teff = np.log10(teff, dtype=np.float64).astype(np.float32)
+    log_luminosity = np.log10(s["luminosity"])
     if s["uses_photometry"]:
         found = dict(s["sight"])
         table = s.stack.arrays["sequence/by_colour"]

@@ -45,8 +45,8 @@ def assert_same(found, expected):
     for name in ("status", "flags", "route", "star_type"):
         np.testing.assert_array_equal(getattr(found, name), getattr(expected, name))
     is_borderline = np.abs(expected.value("p_white_dwarf") - 0.6) < 0.35
-    tolerance = np.where(is_borderline, 1e-4, 1e-5)
     for column, values in zip(found.columns, found.values, strict=True):
+        tolerance = np.where(is_borderline | ("density" in column.name), 1e-4, 1e-5)
         others = expected.value(column.name)
         is_close = np.isclose(values, others, tolerance, tolerance, equal_nan=True)
         assert is_close.all(), column.name

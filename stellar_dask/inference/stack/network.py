@@ -9,9 +9,9 @@ import numpy as np
 from stellar_dask.batches import Floats
 from stellar_dask.inference.arrays import Values
 
-# With AVX-512, OpenBLAS multiplies matrices this narrow without first copying them.
-_STRIP_COLUMNS = 96
-_COLUMNS_IN_CACHE = 16 * _STRIP_COLUMNS
+# BLAS multiplies matrices this narrow without threads, and without first copying them.
+_STRIP_COLUMNS = 64
+_COLUMNS_IN_CACHE = 1024
 
 
 @dataclass(frozen=True)
