@@ -30,15 +30,17 @@ ANSWERED_ROW_BYTES = 65
 
 
 def memory(inputs: Inputs) -> Iterator[Row]:
-    sources = {
-        "Parquet": inputs.parquet(inputs.rows),
-        "CSV": inputs.single_file(inputs.rows // 2, "csv"),
-        "FITS": inputs.single_file(inputs.rows // 2, "fits"),
-        "ESA-like `.csv.gz`": inputs.bulk(),
+    spectra = inputs.parquet(inputs.rows, "spectra")
+    cases: dict[str, Command] = {
+        "Parquet": [inputs.parquet(inputs.rows)],
+        "Parquet with spectra, `--extra all`": [spectra, "--extra=all"],
+        "CSV": [inputs.single_file(inputs.rows // 2, "csv")],
+        "FITS": [inputs.single_file(inputs.rows // 2, "fits")],
+        "ESA-like `.csv.gz`": [inputs.bulk()],
     }
-    for name, source in sources.items():
+    for name, given in cases.items():
         shutil.rmtree(inputs.out, ignore_errors=True)
-        _, worker = peaks_of(ours("run", source, "-o", inputs.out, "--workers=2"))
+        _, worker = peaks_of(ours("run", *given, "-o", inputs.out, "--workers=2"))
         yield Row(
             f"Peak of a worker, {name}", worker, "limit", WORKER_LIMIT_MB, 1, "MB"
         )
