@@ -35,7 +35,7 @@ from stellar_dask.catalogs.standardise import MALFORMED_COLUMN
 from stellar_dask.catalogs.streams import open_stream
 from stellar_dask.errors import InputError
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 22
 _HEAD_BYTES = 1 << 20
 _TOTALS = re.compile(
     rb'"?(grand )?(totals?|sum|mean|average)\b[:"]*[,;\t]', re.IGNORECASE

@@ -70,10 +70,11 @@ class Records:
         """
         codes = np.frombuffer(self.text, np.uint8, self.ends[-1])
         marks = np.flatnonzero(codes == ord(delimiter))
-        before = np.searchsorted(marks, self.quotes[self.quotes < len(codes)])
-        if len(marks) != len(self) * (len(chosen) - 1) or np.any(
-            before[::2] != before[1::2]
-        ):
+        if len(marks) != len(self) * (len(chosen) - 1):
+            return None
+        opening, closing = self.quotes[self.quotes < len(codes)].reshape(-1, 2).T
+        following = marks.take(np.searchsorted(marks, opening), mode="clip")
+        if np.any((opening < following) & (following < closing)):
             return None
         rows = marks.reshape(len(self), -1)
         if np.any((rows[:, 0] < self.starts) | (rows[:, -1] >= self.ends)):
