@@ -124,6 +124,10 @@ class Estimates:
         return pa.Table.from_arrays([arrays[n] for n in schema.names], schema=schema)
 
 
+def even_slices(rows: int, count: int) -> list[slice]:
+    return [slice(rows * n // count, rows * (n + 1) // count) for n in range(count)]
+
+
 @cache
 def _schema(columns: tuple[Column, ...]) -> pa.Schema:
     words = pa.dictionary(pa.int8(), pa.string())

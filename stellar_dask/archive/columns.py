@@ -24,7 +24,6 @@ from stellar_dask.catalogs.columns.matching import named_column
 from stellar_dask.catalogs.columns.sample import check_sample, sample_columns
 from stellar_dask.catalogs.identifiers import source_ids
 from stellar_dask.catalogs.layout import ColumnPlan, Operation, ReadOptions
-from stellar_dask.catalogs.standardise import Columns
 from stellar_dask.catalogs.streams import reading_errors
 from stellar_dask.errors import ArchiveError, InputError, SettingsError
 from stellar_dask.inputs import INPUT_COLUMNS, INPUTS
@@ -216,7 +215,7 @@ def standard_form(
         column_plan, _ = plan_columns(schema, read_options(settings))
         steps = tuple(step for step in column_plan.steps if step.name in inputs)
         columns, _ = check_sample(
-            Columns(table, ColumnPlan(steps, id_column=column_plan.id_column))
+            table, ColumnPlan(steps, id_column=column_plan.id_column)
         )
     column_plan, fields, arrays = columns.plan, [], []
     if column_plan.id_column:

@@ -71,7 +71,7 @@ def are_rounded(sample: pa.Array) -> bool:
     long = np.sort(values[values >= _LONG])
     if not len(long):
         return False
-    long = long[np.diff(long, prepend=0) > 0]  # Ten times quicker than np.unique.
+    long = long[np.diff(long, prepend=0) > 0]  # Quicker than np.unique.
     digits = np.searchsorted(10 ** np.arange(19), long, side="right")
     is_cut = (long % 10 ** (digits - _SPREADSHEET_DIGITS) == 0).all()
     if is_cut and (long % 10 ** (digits - 4)).any():

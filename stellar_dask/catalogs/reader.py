@@ -64,7 +64,7 @@ def outline(file: InputFile, options: ReadOptions) -> Source:
             types["input_file"] = pa.binary()
         sample = catalogue.sample(types, SAMPLE_ROWS)
         origins = sample["input_file"].unique().to_pylist() if is_scored else []
-        checked, findings = check_sample(Columns(sample, column_plan))
+        checked, findings = check_sample(sample, column_plan)
         column_plan = checked.plan
         pieces = tuple(catalogue.split(options.chunk_rows))
         layout = Layout(

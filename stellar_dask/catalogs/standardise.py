@@ -1,7 +1,6 @@
 """Follow a column plan: a table's rows become stars in standard names and units."""
 
 import copy
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +39,7 @@ class Columns:
         self.table = table
         self.plan = column_plan
         self._numbers: dict[str, Numbers] = {}
+        self._values: dict[str, Numbers] | None = None
         self.unreadable: dict[str, Mask] = {}
 
     def following(self, column_plan: ColumnPlan) -> "Columns":
@@ -81,9 +81,11 @@ class Columns:
             self._numbers[place] = values
         return self._numbers[place]
 
-    @cached_property
+    @property  # Python 3.11's cached_property would let one thread in at a time.
     def values(self) -> dict[str, Numbers]:
         """Every step's numbers, less those that the rest of the row shows up."""
+        if self._values is not None:
+            return self._values
         values = only_measured({s.name: self.evaluate(s) for s in self.plan.steps})
         for column in self.plan.infrared_quality:
             letters = self.array(column)
@@ -98,6 +100,7 @@ class Columns:
             for name in values:
                 if name.startswith("distance"):
                     values[name] = blanked(values[name], rows | (distance <= 0))
+        self._values = values
         return values
 
     def faults(self) -> list[Mask]:

@@ -33,7 +33,7 @@ def batch_from_table(table: Any, options: ReadOptions) -> Batch:
         column_plan, notes = plan_from_labels(columns.labels, title_of(table), options)
         require_found([column_plan], options)
         arrow = columns.to_arrow(sample_columns(list(columns.places), column_plan))
-        checked, findings = check_sample(Columns(arrow[:SAMPLE_ROWS], column_plan))
+        checked, findings = check_sample(arrow[:SAMPLE_ROWS], column_plan)
         whole = checked if len(arrow) <= SAMPLE_ROWS else Columns(arrow, checked.plan)
         batch = standardise(whole, passthrough_schema(arrow.schema, checked.plan))
         return replace(batch, notes=(*notes, *findings))

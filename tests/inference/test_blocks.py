@@ -7,11 +7,14 @@ from stellar_dask.batches import Stars
 from stellar_dask.inference.model import load_model
 from stellar_dask.inference.stack import predictor
 from stellar_dask.schema import Flag, Status
+from tests.support import ROOT
 
 ROWS = 3001
 
 
-@pytest.fixture(scope="module", params=[None, "tests/stored/default-1.model"])
+@pytest.fixture(
+    scope="module", params=[None, str(ROOT / "tests/stored/default-1.model")]
+)
 def model(request):
     return load_model(request.param).predictor
 

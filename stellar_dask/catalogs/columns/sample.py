@@ -37,10 +37,12 @@ def sample_columns(columns: Sequence[str], column_plan: ColumnPlan) -> list[str]
 
 
 @np.errstate(all="ignore")
-def check_sample(columns: Columns) -> tuple[Columns, list[str]]:
+def check_sample(
+    sample: pa.Table, column_plan: ColumnPlan
+) -> tuple[Columns, list[str]]:
     """Refuse columns that cannot be what they are named; settle ids and passbands."""
     notes: list[str] = []
-    sample, column_plan = columns.table, columns.plan
+    columns = Columns(sample, column_plan)
     column_plan = _with_gravity_settled(columns, _with_readable_columns(columns, notes))
     columns = columns.following(column_plan)
     values = columns.values

@@ -7,6 +7,7 @@ from typing import Any, Protocol, cast
 
 import pyarrow as pa
 
+from stellar_dask.batches import even_slices
 from stellar_dask.catalogs.formats.signatures import other_format
 from stellar_dask.catalogs.layout import InputFile, Piece, ReadOptions
 from stellar_dask.errors import InputError, SettingsError
@@ -95,6 +96,5 @@ def reader_for(format: str) -> Reader:
 
 def even_pieces(rows: int, count: int, first_row: int = 0) -> list[Piece]:
     """`rows` in `count` pieces, or in one if the count is 0."""
-    count = max(count, 1)
-    edges = [first_row + rows * at // count for at in range(count + 1)]
-    return [Piece(edges[at], edges[at + 1] - edges[at]) for at in range(count)]
+    slices = even_slices(rows, max(count, 1))
+    return [Piece(first_row + each.start, each.stop - each.start) for each in slices]

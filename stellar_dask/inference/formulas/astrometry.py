@@ -187,7 +187,7 @@ def satellite_membership(
         return found
     near = s.rows(rows)
     index = number[rows].astype(np.intp) - 1
-    table = s.stack.arrays["satellites/table"].take(index, axis=1, mode="wrap")
+    table = s.stack.arrays["satellites/table"].take(index, axis=1)
     major, minor, velocity = table[:3], table[3:6], table[6:9]
     central_density, dispersion, modulus = table[9:]
     direction, motion = (

@@ -88,7 +88,7 @@ def dr3_zero_point(
     """Lindegren et al. 2021, for five-parameter solutions."""
     table = s.stack.arrays["zero_point"]
     place = ramp(s["phot_g_mean_mag"], *g_range) * (table.shape[1] - 1) + 0.5
-    q = table.take(place.astype(np.intp), axis=1, mode="wrap")
+    q = table.take(place.astype(np.intp), axis=1)
     least, red, middle, blue, most = knots
     nu = wavenumber[0] - wavenumber[1] / math.pi * np.arctan(wavenumber[2] * s["bp_rp"])
     nu = clip(otherwise(nu, middle), least, most)

@@ -1,8 +1,6 @@
 """The extinction towards a star: from the dust map, the user, or GSP-Phot."""
 
-import functools
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -76,7 +74,7 @@ def dust_profile(
 
     def code(index: Values, node: int) -> Any:
         bytes_at = (flat[corner + node :].take(index) for corner in corners)
-        return functools.reduce(operator.iadd, map(np.multiply, weights, bytes_at))
+        return sum(map(np.multiply, weights, bytes_at))
 
     def av(code: Values) -> Values:
         step = math.log(av_range[1] / av_range[0]) / 255

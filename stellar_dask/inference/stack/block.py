@@ -79,7 +79,7 @@ class Stack:
         spec, arrays = self.spec, dict(self.arrays)
         sizes = {head: 1 if head in heads else n for head, n in spec.heads.items()}
         kept = [row < sizes[head] for head, n in spec.heads.items() for row in range(n)]
-        for network in spec.networks:
+        for network in {n for each in spec.input_sets.values() for n in each.networks}:
             last = self._layers(network)[-1]
             arrays[last] = arrays[last][kept[: len(arrays[last])]]
         return Stack(replace(spec, heads=sizes), arrays)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stellar_dask.batches import NO_CODE, Estimates, Floats, Stars
+from stellar_dask.batches import NO_CODE, Estimates, Floats, Stars, even_slices
 from stellar_dask.inference.arrays import Values, otherwise, power_of_ten
 from stellar_dask.inference.stack.block import Block, Stack
 from stellar_dask.inference.stack.inputs import checked_inputs, input_columns
@@ -60,7 +60,7 @@ class StackPredictor:
             for name, input_set in spec.input_sets.items():
                 block = whole.rows(slice(None), name)
                 self._answer(block, self.extras)
-                for network in (input_set.network, *input_set.experts):
+                for network in input_set.networks:
                     rows = len(self.stack.network(network)(block["features"]))
                     if rows not in (head.stop for head in spec.head_rows.values()):
                         raise ValueError(f"{network} has {rows} outputs")
@@ -98,7 +98,7 @@ class StackPredictor:
         predictor = self._for_outputs(tuple(extra))
         if stars.rows > _FEW_ROWS:
             keep_freed_memory()
-        for rows in _even_slices(stars.rows, _MOST_ROUTED_ROWS):
+        for rows in _blocks(stars.rows, _MOST_ROUTED_ROWS):
             whole = predictor.block(stars[rows], parallax_offset_mas)
             predictor._answer_all(whole, estimates[rows], extra)
         return estimates
@@ -117,7 +117,7 @@ class StackPredictor:
         for name, is_member in self.input_sets(whole):
             members = np.flatnonzero(is_member & is_sound)
             features = len(self.stack.spec.input_sets[name].features)
-            for share in _even_slices(len(members), _MOST_FEATURE_VALUES // features):
+            for share in _blocks(len(members), _MOST_FEATURE_VALUES // features):
                 rows = share if len(members) == whole.size else members[share]
                 _store(blank, rows, self._answer(whole.rows(rows, name), extra))
 
@@ -186,9 +186,8 @@ def _withhold(estimates: Estimates, needs_mass: list[int]) -> None:
     estimates.flags[unanswered] &= Flag.LIKELY_BINARY.value
 
 
-def _even_slices(rows: int, most_rows: int) -> Iterator[slice]:
-    count = -(-rows // most_rows)
-    return (slice(rows * n // count, rows * (n + 1) // count) for n in range(count))
+def _blocks(rows: int, most_rows: int) -> list[slice]:
+    return even_slices(rows, -(-rows // most_rows))
 
 
 def _store(estimates: Estimates, rows: Values | slice, block: Estimates) -> None:

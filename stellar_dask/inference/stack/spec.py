@@ -62,6 +62,10 @@ class InputSet:
     experts: Mapping[str, str] = field(default_factory=dict)
     terms: Sequence[str] = ()
 
+    @property
+    def networks(self) -> tuple[str, ...]:
+        return self.network, *self.experts
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -82,11 +86,6 @@ class Spec:
         for name, count in self.heads.items():
             rows[name], start = slice(start, start + count), start + count
         return rows
-
-    @property
-    def networks(self) -> set[str]:
-        sets = self.input_sets.values()
-        return {name for each in sets for name in (each.network, *each.experts)}
 
     @cached_property
     def output(self) -> dict[str, Output]:
